@@ -1,0 +1,1 @@
+"""Labels, raster or vector, and the pairing of images with them."""

@@ -1,0 +1,105 @@
+"""Finding the labelled images of a data set."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from landslip.datasets.coding import Coding, decide_coding, value_of
+from landslip.datasets.pairing import pair, stems
+from landslip.errors import DatasetError
+from landslip.files import parse_settings, read_toml
+from landslip.imagery.overlay import is_vector
+from landslip.imagery.scene import Reading
+from landslip.imagery.source import rasters_in, visible
+
+IMAGE_FOLDERS = ("images", "image", "img")
+MASK_FOLDERS = ("masks", "mask", "labels", "label", "gt")
+
+
+class DatasetSettings(Reading):
+    """What `dataset.toml` may say: how to read the images, and what the masks' values mean."""
+
+    landslide_value: float | tuple[int, int, int] | None = None
+    ignore_value: float | tuple[int, int, int] | None = None
+
+    def coding(self, labels: list[Path]) -> Coding:
+        stated = [self.landslide_value, self.ignore_value]
+        rasters = [path for path in labels if not is_vector(path)]
+        return decide_coding(rasters, *(None if v is None else value_of(v) for v in stated))
+
+    def reading(self) -> Reading:
+        return Reading(**self.model_dump(include=set(Reading.model_fields)))
+
+
+@dataclass(frozen=True)
+class Example:
+    """An image and its labels. `group` is its subfolder in the data set, or '' if there is none."""
+
+    image: Path
+    labels: Path
+    group: str
+    reading: Reading
+    coding: Coding
+
+
+def find_examples(
+    dataset: Path, labels: Path | None = None, stated: DatasetSettings | None = None
+) -> list[Example]:
+    """The examples in a folder, or the one that a scene makes with `labels`.
+
+    What is `stated` overrules each `dataset.toml`.
+    """
+    stated = stated or DatasetSettings()
+    if not dataset.exists():
+        raise DatasetError(f"{dataset} does not exist. Check the name and the folder.")
+    if dataset.is_file():
+        if labels is None:
+            raise DatasetError(f"{dataset} is one scene. Give its landslides with --labels.")
+        return [Example(dataset, labels, "", stated.reading(), stated.coding([labels]))]
+    if labels is not None:
+        raise DatasetError(f"--labels goes with one scene, but {dataset} is a folder.")
+
+    examples = []
+    for folder, images, masks in labelled_folders(dataset):
+        settings = _settings_in(folder, stated)
+        pairs = pair(stems(rasters_in(images)), stems(label_files(masks)))
+        coding, reading = settings.coding([mask for _, mask in pairs]), settings.reading()
+        group = "/".join(folder.relative_to(dataset).parts)
+        examples += [Example(image, mask, group, reading, coding) for image, mask in pairs]
+    if not examples:
+        raise DatasetError(
+            f"{dataset} holds no labelled images. A data set is a folder with images/ and masks/, "
+            "or a folder of such folders."
+        )
+    return examples
+
+
+def label_files(folder: Path) -> list[Path]:
+    """A folder's masks, or if it has none, its files of polygons."""
+    return rasters_in(folder) or [path for path in visible(folder) if is_vector(path)]
+
+
+def labelled_folders(folder: Path) -> Iterator[tuple[Path, Path, Path]]:
+    """Each folder at or below this one that has images and masks, with those two."""
+    inner = [path for path in visible(folder) if path.is_dir()]
+    images = [path for path in inner if path.name.lower() in IMAGE_FOLDERS]
+    masks = [path for path in inner if path.name.lower() in MASK_FOLDERS]
+    if len(images) == len(masks) == 1:
+        yield folder, images[0], masks[0]
+    elif images:
+        found = ", ".join(path.name for path in images + masks)
+        raise DatasetError(
+            f"{folder} needs one folder of images and one of masks. It has: {found}."
+        )
+    else:
+        for path in inner:
+            yield from labelled_folders(path)
+
+
+def _settings_in(folder: Path, stated: DatasetSettings) -> DatasetSettings:
+    file = folder / "dataset.toml"
+    values = read_toml(file) if file.exists() else {}
+    for key in ("aoi", "exclude"):
+        if isinstance(values.get(key), str):
+            values[key] = folder / values[key]
+    return parse_settings(DatasetSettings, values | stated.model_dump(exclude_none=True), file)

@@ -1,0 +1,72 @@
+"""Reference landslides, from a raster or from polygons, read by box on an image's grid."""
+
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from landslip.datasets.coding import Coding, MaskFormat
+from landslip.errors import DatasetError
+from landslip.imagery.box import Box
+from landslip.imagery.grid import Grid
+from landslip.imagery.overlay import PolygonOverlay, RasterOverlay, is_vector
+from landslip.imagery.raster import open_raster
+
+
+class Mask(NamedTuple):
+    """Where there is landslide, and where anything is known. The first lies within the second."""
+
+    landslide: NDArray[np.bool_]
+    valid: NDArray[np.bool_]
+
+
+class Labels(Protocol):
+    def read(self, box: Box) -> Mask: ...
+
+    def close(self) -> None: ...
+
+
+class RasterLabels:
+    def __init__(self, path: Path, grid: Grid, coding: Coding) -> None:
+        with open_raster(path) as dataset:
+            self._format = MaskFormat.of(dataset, path)
+        self._overlay = RasterOverlay(path, grid)
+        self._coding = coding
+        if not self._overlay.touches(grid.box):
+            raise _elsewhere(path)
+
+    def read(self, box: Box) -> Mask:
+        bands, reached = self._overlay.read(box)
+        values, valid = self._format.values(bands)
+        valid &= reached
+        if self._coding.ignore is not None:
+            valid &= values != self._coding.ignore
+        return Mask(self._coding.landslide(values) & valid, valid)
+
+    def close(self) -> None:
+        self._overlay.close()
+
+
+class PolygonLabels:
+    def __init__(self, path: Path, grid: Grid) -> None:
+        self._overlay = PolygonOverlay(path, grid)
+        if not self._overlay.empty and not self._overlay.touches(grid.box):
+            raise _elsewhere(path)
+
+    def read(self, box: Box) -> Mask:
+        return Mask(self._overlay.read(box), np.ones(box.shape, bool))
+
+    def close(self) -> None:
+        """The polygons are in memory, and no file is open."""
+
+
+def open_labels(path: Path, grid: Grid, coding: Coding) -> Labels:
+    return PolygonLabels(path, grid) if is_vector(path) else RasterLabels(path, grid, coding)
+
+
+def _elsewhere(path: Path) -> DatasetError:
+    return DatasetError(
+        f"{path} lies wholly outside the image that it is to be laid over. "
+        "Check that it is the right file and has the right CRS."
+    )

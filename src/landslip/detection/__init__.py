@@ -1,0 +1,1 @@
+"""From a scene to its landslide probability: windows, engines, blocks and their fusion."""

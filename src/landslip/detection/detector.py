@@ -1,0 +1,77 @@
+"""Scheduling a scene's blocks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from landslip.detection.engine import Engine
+from landslip.detection.fusion import fuse_block
+from landslip.detection.probability import FusedProbability
+from landslip.detection.store import FolderStore, MemoryStore
+from landslip.detection.windows import Block, Windows
+from landslip.imagery.box import Shape
+from landslip.imagery.grid import Grid
+from landslip.imagery.scene import Scene
+from landslip.model.card import Card
+from landslip.parallel import ordered_map
+from landslip.progress import Progress, silent, tracked
+
+BLOCK = 2048
+"""The side of a block in working pixels. It changes speed and memory, never the result."""
+
+WIDEST_STRIP = 32_768
+
+
+def working_shape(grid: Grid, card: Card) -> Shape:
+    """The shape at which the model's network sees a scene."""
+    if card.windowing.mode == "resize":
+        return card.windowing.size, card.windowing.size
+    return grid.working_shape(card.pixel_size)
+
+
+class Detection(NamedTuple):
+    probability: FusedProbability
+    resumed_blocks: int
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A model that is ready to run. `detect`, `evaluate` and validation all go through here."""
+
+    card: Card
+    engine: Engine
+    workers: int = 1
+    block: int = BLOCK
+
+    def run(self, scene: Scene, scratch: Path, progress: Progress = silent) -> Detection:
+        """Run the network over a scene, but for the blocks that are already in `scratch`.
+
+        The result reads from `scratch` and from the scene, so both must outlive it.
+        """
+        windows = Windows.plan(working_shape(scene.grid, self.card), self.card.windowing)
+        blocks = windows.blocks(self._block_shape(scene, windows))
+        small = windows.shape[0] * windows.shape[1] <= min(self.block, BLOCK // 2) ** 2
+        store = MemoryStore() if small or len(blocks) == 1 else FolderStore(scratch)
+        waiting = [block for block in blocks if not store.has(block)]
+
+        def work(block: Block) -> None:
+            store.put(block, fuse_block(scene, self.engine, windows, block))
+
+        done = ordered_map(work, waiting, self.workers)
+        for _ in tracked(done, len(waiting), "Detecting", progress):
+            pass
+        blur = self.card.windowing.blur
+        probability = FusedProbability(scene, windows.shape, blocks, store, blur)
+        return Detection(probability, len(blocks) - len(waiting))
+
+    def _block_shape(self, scene: Scene, windows: Windows) -> Shape:
+        """Not a function of the workers, so that a run can resume with another number of them."""
+        height, width = windows.shape
+        side = self.block
+        while side > windows.down.size / 2 and height * width < 16 * side**2:
+            side //= 2  # a small scene still needs enough blocks to share out
+        if scene.striped and side == BLOCK:
+            # Any part of a strip costs the whole strip to decode.
+            across = min(width, WIDEST_STRIP)
+            return side**2 // across, across
+        return side, side

@@ -1,0 +1,1 @@
+"""A scene as pixels, validity and grid. Training, validation and detection all read here."""

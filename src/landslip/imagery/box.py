@@ -1,0 +1,73 @@
+"""Rectangles of pixels."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+Shape = tuple[int, int]
+"""Rows, columns."""
+
+TILE: Shape = (2048, 2048)
+"""The piece in which a large raster is held in memory."""
+
+
+class Box(NamedTuple):
+    """Rows `top` to `bottom` and columns `left` to `right`, the ends excluded."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @classmethod
+    def of(cls, shape: Shape, top: int = 0, left: int = 0) -> Box:
+        return cls(top, left, top + shape[0], left + shape[1])
+
+    @property
+    def shape(self) -> Shape:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def empty(self) -> bool:
+        return self.bottom <= self.top or self.right <= self.left
+
+    @property
+    def window(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The form that rasterio takes."""
+        return (self.top, self.bottom), (self.left, self.right)
+
+    def overlap(self, other: Box) -> Box:
+        return Box(
+            max(self.top, other.top),
+            max(self.left, other.left),
+            min(self.bottom, other.bottom),
+            min(self.right, other.right),
+        )
+
+    def grown(self, margin: int) -> Box:
+        return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+
+    def rescaled(self, shape: Shape, to: Shape) -> Box:
+        """The least box that holds this one when a raster of `shape` is resampled to `to`."""
+        return Box(
+            self.top * to[0] // shape[0],
+            self.left * to[1] // shape[1],
+            -(-self.bottom * to[0] // shape[0]),
+            -(-self.right * to[1] // shape[1]),
+        )
+
+    def relative_to(self, outer: Box) -> Box:
+        return Box.of(self.shape, self.top - outer.top, self.left - outer.left)
+
+    def within(self, outer: Box) -> tuple[slice, slice]:
+        """Where this box lies in an array that holds `outer`."""
+        top, left, bottom, right = self.relative_to(outer)
+        return slice(top, bottom), slice(left, right)
+
+    def tiles(self, shape: Shape = TILE) -> list[Box]:
+        """Cut the box into pieces of at most `shape`, in reading order."""
+        return [
+            Box.of(shape, top, left).overlap(self)
+            for top in range(self.top, self.bottom, shape[0])
+            for left in range(self.left, self.right, shape[1])
+        ]

@@ -1,0 +1,61 @@
+"""Where on a scene to look: inside the area of interest, and outside what is excluded."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp
+
+from landslip.errors import DatasetError
+from landslip.imagery.box import Box, Shape
+from landslip.imagery.grid import Grid
+from landslip.imagery.overlay import PolygonOverlay, RasterOverlay, is_vector
+from landslip.imagery.raster import open_raster
+from landslip.imagery.resample import resample
+
+
+class RasterArea:
+    """The pixels at which a raster is neither zero nor no data."""
+
+    def __init__(self, path: Path, grid: Grid) -> None:
+        self._overlay = RasterOverlay(path, grid)
+        with open_raster(path) as dataset:
+            self._nodata = dataset.nodata
+            self._alpha = np.array([colour == ColorInterp.alpha for colour in dataset.colorinterp])
+
+    def read(self, box: Box) -> NDArray[np.bool_]:
+        bands, reached = self._overlay.read(box)
+        marked = (bands != 0) & (bands != self._nodata) & ~np.isnan(bands)
+        return reached & marked[~self._alpha].any(axis=0) & marked[self._alpha].all(axis=0)
+
+    def touches(self, box: Box) -> bool:
+        return any(self.read(tile).any() for tile in box.tiles())
+
+
+def _area(path: Path, grid: Grid) -> PolygonOverlay | RasterArea:
+    return PolygonOverlay(path, grid) if is_vector(path) else RasterArea(path, grid)
+
+
+class Extent:
+    def __init__(self, grid: Grid, aoi: Path | None, exclude: Path | None, scene: Path) -> None:
+        self._aoi = _area(aoi, grid) if aoi else None
+        self._exclude = _area(exclude, grid) if exclude else None
+        self._shape = grid.shape
+        if self._aoi and not self._aoi.touches(grid.box):
+            raise DatasetError(
+                f"{aoi} marks no part of {scene}. Check that it is the right file and has the "
+                "right CRS."
+            )
+
+    def read(self, box: Box) -> NDArray[np.bool_]:
+        wanted = self._aoi.read(box) if self._aoi else np.ones(box.shape, bool)
+        return wanted & ~self._exclude.read(box) if self._exclude else wanted
+
+    def read_at(self, box: Box, shape: Shape) -> NDArray[np.bool_]:
+        """On the grid resampled to `shape`: the pixels of which any part is wanted."""
+        if shape == self._shape or not (self._aoi or self._exclude):
+            return self.read(box)
+        under = box.rescaled(shape, self._shape).grown(1).overlap(Box.of(self._shape))
+        if self._aoi and not self._aoi.touches(under):
+            return np.zeros(box.shape, bool)
+        return resample(lambda part: self.read(part)[None], self._shape, shape, box)[0] > 0

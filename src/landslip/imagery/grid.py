@@ -1,0 +1,124 @@
+"""Where a raster's pixels lie, and how large they are on the ground."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from affine import Affine
+from numpy.typing import ArrayLike, NDArray
+from rasterio.crs import CRS
+
+from landslip.imagery.box import Box, Shape
+
+if TYPE_CHECKING:
+    from pyproj import Geod, Transformer
+
+MAX_ENLARGEMENT = 2.0
+"""Enlarging a coarse scene further costs time and shows the network nothing new."""
+
+RANGE_SLACK = 1.02
+"""A projection's own distortion should not push a scene out of a model's range."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The shape and georeferencing of a raster.
+
+    `stated_pixel_size` is the user's word, in metres, and overrules the CRS.
+    """
+
+    shape: Shape
+    transform: Affine = field(default_factory=Affine.identity)
+    crs: CRS | None = None
+    stated_pixel_size: float | None = None
+
+    @property
+    def box(self) -> Box:
+        return Box.of(self.shape)
+
+    @property
+    def placed(self) -> bool:
+        """Whether the pixels have map coordinates, be it only from a world file."""
+        return not self.transform.is_identity or self.crs is not None
+
+    @property
+    def measurable(self) -> bool:
+        """Whether anything can be said in metres."""
+        return self.stated_pixel_size is not None or self.crs is not None
+
+    @cached_property
+    def pixel_size(self) -> tuple[float, float] | None:
+        """Ground metres from row to row and from column to column, at the centre."""
+        if not self.measurable:
+            return None
+        steps = self.ground_steps([self.shape[0] / 2], [self.shape[1] / 2])[0]
+        across, down = np.hypot(*steps)
+        return float(down), float(across)
+
+    def ground_steps(self, rows: ArrayLike, columns: ArrayLike) -> NDArray[np.float64]:
+        """At each point, the matrix that turns (columns, rows) into metres (east, north).
+
+        The steps are measured on the CRS's ellipsoid, so they are true in degrees, feet and
+        Web Mercator alike. They are NaN where the pixel size is unknown.
+        """
+        row, column = np.asarray(rows, float), np.asarray(columns, float)
+        steps = np.full((len(row), 2, 2), np.nan)
+        if self.stated_pixel_size is not None:
+            steps[:] = np.diag([self.stated_pixel_size, -self.stated_pixel_size])
+        elif self.crs is not None and self._ellipsoid is None:
+            unit = self.crs.units_factor[1]  # a local survey grid, which is flat
+            steps[:] = np.reshape(self.transform[:6], (2, 3))[:, :2] * unit
+        elif self._ellipsoid is not None:
+            to_degrees, ellipsoid = self._ellipsoid
+            for axis, (right, down) in enumerate([(0.5, 0.0), (0.0, 0.5)]):
+                start = to_degrees.transform(*(self.transform * (column - right, row - down)))
+                end = to_degrees.transform(*(self.transform * (column + right, row + down)))
+                azimuth, _, metres = ellipsoid.inv(*start, *end)
+                steps[:, 0, axis] = metres * np.sin(np.radians(azimuth))
+                steps[:, 1, axis] = metres * np.cos(np.radians(azimuth))
+        return steps
+
+    def pixel_area(self, rows: ArrayLike, columns: ArrayLike) -> NDArray[np.float64]:
+        """Square metres of ground under one pixel at each point."""
+        steps = self.ground_steps(rows, columns)
+        return np.abs(steps[:, 0, 0] * steps[:, 1, 1] - steps[:, 0, 1] * steps[:, 1, 0])
+
+    def working_shape(self, pixel_sizes: tuple[float, float] | None) -> Shape:
+        """The shape that brings each axis into a range of pixel sizes, in metres."""
+        if pixel_sizes is None or self.pixel_size is None:
+            return self.shape
+        finest, coarsest = pixel_sizes
+
+        def side(pixels: int, size: float) -> int:
+            if finest / RANGE_SLACK <= size <= coarsest * RANGE_SLACK:
+                return pixels
+            factor = min(size / min(max(size, finest), coarsest), MAX_ENLARGEMENT)
+            return max(1, round(pixels * factor))
+
+        return side(self.shape[0], self.pixel_size[0]), side(self.shape[1], self.pixel_size[1])
+
+    def matches(self, other: Grid) -> bool:
+        """Whether the two have the same pixels in the same place, to a hundredth of a pixel."""
+        if self.shape != other.shape:
+            return False
+        if self.crs is not None and other.crs is not None and self.crs != other.crs:
+            return False
+        corners = np.array([[0, self.shape[1], 0], [0, 0, self.shape[0]]], float)
+        moved = (~other.transform * self.transform) * tuple(corners)
+        return bool(np.abs(moved - corners).max() < 0.01)
+
+    @cached_property
+    def _ellipsoid(self) -> tuple[Transformer, Geod] | None:
+        if self.crs is None:
+            return None
+        import pyproj  # slow to import, and many tiles have no CRS
+
+        crs = pyproj.CRS.from_wkt(self.crs.to_wkt())
+        ellipsoid = crs.get_geod()
+        if ellipsoid is None:
+            return None
+        degrees = pyproj.CRS.from_dict({"proj": "longlat", "a": ellipsoid.a, "b": ellipsoid.b})
+        return pyproj.Transformer.from_crs(crs, degrees, always_xy=True), ellipsoid

@@ -1,0 +1,84 @@
+"""Opening rasters through GDAL, with errors that name the file."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from landslip.errors import SceneError
+from landslip.imagery.grid import Grid
+
+Dataset = Any
+"""An open rasterio dataset; rasterio has no type information."""
+
+_WARNING_FILTERS = threading.Lock()
+
+
+def gdal_settings() -> rasterio.Env:
+    """The GDAL environment for a whole operation."""
+    return rasterio.Env(
+        GDAL_CACHEMAX=96 << 20,  # bytes; the default is 5 % of memory
+        GDAL_ERROR_ON_LIBJPEG_WARNING=True,  # else a cut-off JPEG ends in grey
+    )
+
+
+def open_quietly(path: Path | str, mode: str = "r", **options: Any) -> Dataset:
+    """`rasterio.open`, without its warning about plain images."""
+    with _WARNING_FILTERS, warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        return rasterio.open(path, mode, **options)
+
+
+def open_raster(path: Path, **options: Any) -> Dataset:
+    if not path.exists():
+        raise SceneError(f"{path} does not exist. Check the name and the folder.")
+    try:
+        return open_quietly(path.absolute(), **options)
+    except RasterioError as error:
+        raise SceneError(
+            f"{path} cannot be opened as a raster ({error}). "
+            "Give a complete GeoTIFF, JPEG 2000, PNG, JPEG, VRT or other file that GDAL reads."
+        ) from error
+
+
+def grid_of(dataset: Dataset, pixel_size: float | None = None) -> Grid:
+    """A dataset's grid. A CRS with no transform places nothing, so it is dropped."""
+    crs = dataset.crs if dataset.crs and not dataset.transform.is_identity else None
+    return Grid(dataset.shape, dataset.transform, crs, pixel_size)
+
+
+class Handles:
+    """Open copies of one raster, lent to one thread at a time, as GDAL requires."""
+
+    def __init__(self, path: Path, opener: Callable[[], Dataset] | None = None) -> None:
+        self.path = path
+        self._opener = opener
+        self._idle: SimpleQueue[Dataset] = SimpleQueue()
+
+    @contextmanager
+    def borrow(self) -> Iterator[Dataset]:
+        """Lend a dataset, and turn a failure to read it into an error that names the file."""
+        try:
+            dataset = self._idle.get_nowait()
+        except Empty:
+            dataset = self._opener() if self._opener else open_raster(self.path)
+        try:
+            yield dataset
+        except RasterioError as error:
+            raise SceneError(
+                f"{self.path} is damaged or cut short ({error.__cause__ or error}). "
+                "Copy or download it again."
+            ) from error
+        finally:
+            self._idle.put(dataset)
+
+    def close(self) -> None:
+        """Close the files. They open again when next borrowed."""
+        while not self._idle.empty():
+            self._idle.get().close()

@@ -1,0 +1,174 @@
+"""The one reader: any scene as 8-bit pixels in a model's band order, with their validity."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, field_validator
+
+from landslip.files import Settings
+from landslip.imagery.bands import RGB, choose_bands
+from landslip.imagery.box import Box, Shape
+from landslip.imagery.collar import find_collars
+from landslip.imagery.extent import Extent
+from landslip.imagery.limits import check_dataset, check_grid
+from landslip.imagery.raster import Handles, grid_of
+from landslip.imagery.resample import resample
+from landslip.imagery.scaling import Scaling, decide_scaling
+from landslip.imagery.source import Source
+from landslip.imagery.values import ValueReader, Values, find_alpha, patches, shrunk
+
+ENOUGH_SAMPLES = 20_000
+
+
+class Image(NamedTuple):
+    """Pixels (bands, rows, columns), black where there is no data, and where there is data."""
+
+    pixels: NDArray[np.uint8]
+    valid: NDArray[np.bool_]
+
+
+class Reading(Settings):
+    """What the user knows about a scene that its file does not say, or says wrongly."""
+
+    bands: tuple[int, ...] | None = None
+    range: tuple[float, float] | None = None
+    pixel_size: float | None = Field(default=None, gt=0)
+    nodata: float | None = Field(default=None, allow_inf_nan=True)
+    aoi: Path | None = None
+    exclude: Path | None = None
+
+    @field_validator("range")
+    @classmethod
+    def _ascending(cls, value: tuple[float, float] | None) -> tuple[float, float] | None:
+        if value is not None and value[0] >= value[1]:
+            raise ValueError("black must be below white, as in 0,3000")
+        return value
+
+
+class Scene:
+    """An image of any size and kind. It may be read from several threads at once."""
+
+    def __init__(
+        self, source: Source | Path, bands: Sequence[str] = RGB, reading: Reading | None = None
+    ) -> None:
+        self.source = source if isinstance(source, Source) else Source.of(source)
+        self.path = self.source.path
+        self.reading = reading = reading or Reading()
+        self._full = Handles(self.path, self.source.open)
+        with self._full.borrow() as dataset:
+            check_dataset(dataset, self.path)
+            self.grid = grid_of(dataset, reading.pixel_size)
+            check_grid(self.grid, self.path)
+            alpha = find_alpha(dataset)
+            self.bands = choose_bands(dataset, self.path, bands, reading.bands, alpha)
+            self._values = ValueReader.of(dataset, self.bands, alpha, reading.nodata)
+            self._collars = find_collars(dataset, self._values)
+            self._has_gaps = bool(self._values.marks or self._collars)
+            self.striped: bool = dataset.block_shapes[0][1] == dataset.width
+            overviews = len(dataset.overviews(self.bands[0]))
+        self._extent = Extent(self.grid, reading.aoi, reading.exclude, self.path)
+        self._overviews = [
+            Handles(self.path, partial(self.source.open, level)) for level in range(overviews)
+        ]
+        if reading.range is not None:
+            self.scaling = Scaling.uniform(*reading.range, len(self.bands), "--range")
+        else:
+            with self._full.borrow() as dataset:
+                self.scaling = decide_scaling(dataset, self.bands, self._sample)
+
+    @property
+    def nodata_marks(self) -> list[str]:
+        """Every way in which this scene's no data is recognised, in words."""
+        collars = [f"undeclared {collar.colour} collar" for collar in self._collars]
+        limits = [name for name in ("aoi", "exclude") if getattr(self.reading, name)]
+        return self._values.marks + collars + [f"--{name}" for name in limits]
+
+    def read(self, box: Box, shape: Shape) -> Image:
+        """A box of the scene as it would be if it had `shape`.
+
+        Ground outside the area of interest is not valid but keeps its pixels, as context for the
+        network. A box with nothing wanted in it is not read.
+        """
+        wanted = self._extent.read_at(box, shape)
+        if not wanted.any():
+            return Image(np.zeros((len(self.bands), *box.shape), np.uint8), wanted)
+        if shape == self.grid.shape:
+            pixels, valid = self._pixels(self._full, shape, box)
+        else:
+            pixels, valid = self._resampled(box, shape)
+        return Image(pixels, valid & wanted)
+
+    def valid(self, box: Box) -> NDArray[np.bool_]:
+        """Where a box of the scene's own grid has data that is wanted."""
+        wanted = self._extent.read(box)
+        if wanted.any() and self._has_gaps:
+            wanted &= self._read_values(self._full, self.grid.shape, box).valid
+        return wanted
+
+    def thumbnail(self, longest: int) -> Image:
+        """The whole scene, thinned to at most `longest` pixels a side."""
+        bands, valid = self._thinned(longest)
+        return Image(self.scaling.apply(bands) * valid, valid)
+
+    def close(self) -> None:
+        for handles in (self._full, *self._overviews):
+            handles.close()
+
+    def _resampled(self, box: Box, shape: Shape) -> Image:
+        handles, stored = self._level_for(shape)
+
+        def planes(part: Box) -> NDArray[np.uint8]:
+            pixels, valid = self._pixels(handles, stored, part)
+            return np.concatenate([pixels, valid[None]]) if self._has_gaps else pixels
+
+        means = resample(planes, stored, shape, box)
+        valid = np.ones(box.shape, bool)
+        if self._has_gaps:  # no data must not darken its neighbours
+            valid = means[-1] > 0
+            means = np.divide(means[:-1], means[-1], out=means[:-1], where=valid)
+        return Image((means + 0.5).astype(np.uint8), valid)
+
+    def _level_for(self, shape: Shape) -> tuple[Handles, Shape]:
+        """The coarsest overview with two pixels a side for each wanted one, to average over."""
+        for handles in reversed(self._overviews):
+            with handles.borrow() as overview:
+                if overview.height >= 2 * shape[0] and overview.width >= 2 * shape[1]:
+                    return handles, overview.shape
+        return self._full, self.grid.shape
+
+    def _pixels(self, handles: Handles, stored: Shape, box: Box) -> Image:
+        bands, valid = self._read_values(handles, stored, box)
+        pixels = self.scaling.apply(bands)
+        if not valid.all():
+            pixels *= valid
+        return Image(pixels, valid)
+
+    def _read_values(self, handles: Handles, stored: Shape, box: Box) -> Values:
+        with handles.borrow() as dataset:
+            return self._without_collars(self._values.read(dataset, box), box, stored)
+
+    def _thinned(self, longest: int) -> Values:
+        shape = shrunk(self.grid.shape, longest)
+        with self._full.borrow() as dataset:
+            values = self._values.read(dataset, self.grid.box, shape)
+        return self._without_collars(values, Box.of(shape), shape)
+
+    def _without_collars(self, values: Values, box: Box, shape: Shape) -> Values:
+        for collar in self._collars:
+            values.valid[collar.covers(values.bands, box, shape)] = False
+        return values
+
+    def _sample(self) -> NDArray[Any]:
+        """Stored values (bands, n) of valid pixels from all over the scene."""
+        parts = [
+            self._read_values(self._full, self.grid.shape, b) for b in patches(self.grid.shape)
+        ]
+        if len(parts) > 1 and sum(part.valid.sum() for part in parts) < ENOUGH_SAMPLES:
+            parts.append(self._thinned(2048))
+        return np.concatenate([part.bands[:, part.valid] for part in parts], axis=1)

@@ -1,0 +1,204 @@
+"""From the paths that a user gives to the scenes that they mean."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from xml.etree import ElementTree as xml
+
+from rasterio.dtypes import dtype_rev, typename_fwd
+from rasterio.enums import ColorInterp
+
+from landslip.errors import SceneError
+from landslip.imagery.raster import Dataset, grid_of, open_quietly, open_raster
+
+RASTER_SUFFIXES = frozenset(
+    ".tif .tiff .gtif .gtiff .geotiff .cog .btf .vrt .jp2 .j2k .png .jpg .jpeg .webp .bmp .gif "
+    ".img .ntf .nitf .pix .ecw .sid".split()
+)
+_SIDECAR_SUFFIXES = frozenset(".ovr .msk .aux .rrd .xml .txt .csv .pdf .gpkg .zip".split())
+
+_BAND_IN_NAME = re.compile(r"(?<![a-z0-9])(b\d\d?|b8a|red|green|blue|nir)(?![a-z0-9])", re.I)
+_LANDSAT = re.compile(r"L[COTE]0?([4-9])", re.I)
+_LANDSAT_8 = {"b2": "blue", "b3": "green", "b4": "red", "b5": "nir"}
+_LANDSAT_4 = {"b1": "blue", "b2": "green", "b3": "red", "b4": "nir"}
+
+MIN_PALETTE_COLOURS = 32
+"""With fewer, a paletted file is a map of classes rather than a photograph."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """One scene: a file, or the files of a product that has one file a band."""
+
+    name: str
+    files: tuple[Path, ...]
+
+    @classmethod
+    def of(cls, path: Path) -> "Source":
+        return cls(path.stem, (path,))
+
+    @property
+    def path(self) -> Path:
+        """The file that stands for the scene in messages."""
+        return self.files[0]
+
+    def open(self, overview: int | None = None) -> Dataset:
+        options = {} if overview is None else {"overview_level": overview}
+        if len(self.files) > 1:
+            return open_quietly(_stack(self.files), **options)
+        dataset = open_raster(self.path, **options)
+        if dataset.count != 1 or dataset.colorinterp[0] != ColorInterp.palette:
+            return dataset
+        with dataset:
+            if len(set(dataset.colormap(1).values())) < MIN_PALETTE_COLOURS:
+                raise SceneError(
+                    f"{self.path} has one band with a small colour table, so it is a map of "
+                    "classes, not imagery. Give the image that it was made from."
+                )
+        return open_quietly(f"vrt://{self.path.absolute()}?expand=rgba", **options)
+
+    def fingerprint(self) -> list[tuple[str, int, int]]:
+        """Path, size and time of every file that the pixels come from."""
+        files = sorted({part for file in self.files for part in _parts(file.resolve())})
+        return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+
+def _parts(path: Path) -> set[Path]:
+    """A raster with its masks, overviews and world file, and a VRT's sources at any depth."""
+    with open_raster(path) as dataset:
+        listed = {Path(file).resolve() for file in dataset.files if Path(file).exists()}
+        nested = dataset.driver == "VRT"
+    # QGIS writes statistics into an .aux.xml just from looking at a scene.
+    parts = {path} | {file for file in listed if not file.name.endswith(".aux.xml")}
+    inner = [file for file in parts - {path} if nested and file.suffix.lower() == ".vrt"]
+    return parts.union(*map(_parts, inner))
+
+
+def visible(folder: Path) -> list[Path]:
+    """A folder's entries in order, without hidden ones and the debris of archives."""
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__")))
+    except OSError as error:
+        raise SceneError(f"{folder} cannot be listed: {error.strerror}.") from error
+
+
+def rasters_in(folder: Path) -> list[Path]:
+    """The rasters directly in a folder: by suffix, or else by whether GDAL finds bands in it."""
+    files = [path for path in visible(folder) if not path.is_dir()]
+    known = {path for path in files if path.suffix.lower() in RASTER_SUFFIXES}
+    taken = {path.stem for path in known}
+    return [path for path in files if path in known or (path.stem not in taken and _bands(path))]
+
+
+def _bands(path: Path) -> int:
+    if path.suffix.lower() in _SIDECAR_SUFFIXES:
+        return 0
+    try:
+        with open_raster(path) as dataset:
+            return dataset.count
+    except SceneError:
+        return 0
+
+
+def find_sources(paths: Iterable[Path]) -> list[Source]:
+    """The scenes among files and folders, each once and each with a name of its own."""
+    files: dict[Path, Path] = {}
+    for path in paths:
+        found = _scene_files(path) if path.is_dir() else [path]
+        if not found:
+            raise SceneError(f"{path} holds no raster. Give a scene, or the folder it is in.")
+        for file in found:
+            files.setdefault(file.resolve(), file)
+    return _named_apart(_gather_bands(list(files.values())))
+
+
+def _scene_files(folder: Path) -> list[Path]:
+    """A folder's rasters; of a Sentinel-2 SAFE folder, the 10 m bands deep inside it."""
+    if (folder / "GRANULE").is_dir():
+        patterns = ("GRANULE/*/IMG_DATA/*_B0[2348].jp2", "GRANULE/*/IMG_DATA/R10m/*_B0[2348]_*.jp2")
+        return sorted(file for pattern in patterns for file in folder.glob(pattern))
+    return rasters_in(folder)
+
+
+def _gather_bands(files: Sequence[Path]) -> list[Source]:
+    """Join single-band files whose names differ only in the band."""
+    groups: dict[tuple[Path, str, bool], list[Path]] = defaultdict(list)
+    for file in files:
+        matches = list(_BAND_IN_NAME.finditer(file.stem))
+        if matches and _bands(file) == 1:
+            rest = file.stem[: matches[-1].start()].rstrip("_-. ") + file.stem[matches[-1].end() :]
+            groups[file.parent, rest.strip("_-. "), True].append(file)
+        else:
+            groups[file.parent, file.name, False].append(file)
+    products = [key for key, members in groups.items() if len(members) > 1]
+    sources = []
+    for (folder, name, _), members in groups.items():
+        if len(members) > 1:
+            sources.append(Source(name or folder.resolve().name, tuple(sorted(members))))
+        elif not any(_is_quality_layer(members[0], *product[:2]) for product in products):
+            sources.append(Source.of(members[0]))
+    return sources
+
+
+def _is_quality_layer(file: Path, folder: Path, product: str) -> bool:
+    """Whether a file is one of the cloud masks and the like that come with a product's bands."""
+    prefix = product.rsplit("_", 1)[0]
+    return file.parent == folder and file.stem.startswith(prefix) and _bands(file) == 1
+
+
+def _named_apart(sources: list[Source]) -> list[Source]:
+    """Tell scenes of one stem apart by suffix, then by as many of their folders as it takes."""
+
+    def name(source: Source, depth: int) -> str:
+        folders = source.path.resolve().parent.parts[1:][-depth:] if depth else ()
+        return "_".join([*folders, source.name, source.path.suffix.lstrip(".")]).rstrip("_")
+
+    for depth in range(max((len(s.path.resolve().parts) for s in sources), default=0)):
+        counts = Counter(source.name.casefold() for source in sources)
+        clashing = [source for source in sources if counts[source.name.casefold()] > 1]
+        names = {source: name(source, depth) for source in clashing}
+        proposed = [names.get(source, source.name) for source in sources]
+        if len({text.casefold() for text in proposed}) == len(sources):
+            return [replace(s, name=text) for s, text in zip(sources, proposed, strict=True)]
+    return [replace(source, name=f"{source.name}_{n}") for n, source in enumerate(sources, 1)]
+
+
+def _band_of(file: Path) -> str:
+    token = _BAND_IN_NAME.findall(file.stem)[-1].lower()
+    if landsat := _LANDSAT.match(file.stem):
+        return (_LANDSAT_8 if int(landsat[1]) >= 8 else _LANDSAT_4).get(token, token)
+    return token
+
+
+def _stack(files: Sequence[Path]) -> str:
+    """A VRT of band files, on the grid of the colour bands, each band described by its name."""
+    anchors = [file for file in files if _band_of(file) in ("red", "b04")]
+    with open_raster((anchors or files)[0]) as anchor:
+        height, width = anchor.shape
+        bounds, grid = anchor.bounds, grid_of(anchor)
+    root = xml.Element("VRTDataset", rasterXSize=str(width), rasterYSize=str(height))
+    if grid.crs is not None:
+        xml.SubElement(root, "SRS").text = grid.crs.to_wkt()
+    if grid.placed:
+        xml.SubElement(root, "GeoTransform").text = ",".join(map(repr, grid.transform.to_gdal()))
+    for number, file in enumerate(files, 1):
+        with open_raster(file) as part:
+            # Landsat's panchromatic band is inset by a quarter of a colour pixel.
+            if max(abs(a - b) for a, b in zip(part.bounds, bounds, strict=True)) > min(part.res):
+                raise SceneError(
+                    f"{file} does not cover the same ground as {anchor.name}, so they cannot be "
+                    "bands of one scene. Give only the bands of one product."
+                )
+            kind = typename_fwd[dtype_rev[part.dtypes[0]]]
+            band = xml.SubElement(root, "VRTRasterBand", dataType=kind, band=str(number))
+            tags = {"Scale": part.scales[0], "Offset": part.offsets[0], "NoDataValue": part.nodata}
+            for tag, value in {"Description": _band_of(file), **tags}.items():
+                if value is not None:
+                    xml.SubElement(band, tag).text = str(value)
+            source = xml.SubElement(band, "SimpleSource")
+            xml.SubElement(source, "SourceFilename").text = str(file.absolute())
+            for tag, (rows, columns) in {"SrcRect": part.shape, "DstRect": grid.shape}.items():
+                xml.SubElement(source, tag, xOff="0", yOff="0", xSize=str(columns), ySize=str(rows))
+    return xml.tostring(root, encoding="unicode")

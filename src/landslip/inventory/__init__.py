@@ -1,0 +1,1 @@
+"""From probability to landslides: components, outlines, measures, and the files that hold them."""

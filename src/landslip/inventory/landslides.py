@@ -1,0 +1,67 @@
+"""Which pixels of a probability are landslides: those over a threshold, in large enough regions."""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from landslip.detection.probability import NO_DATA, Probability
+from landslip.files import Settings
+from landslip.imagery.box import TILE, Box, Shape
+from landslip.imagery.grid import Grid
+from landslip.inventory.components import Components, Tile
+
+
+class Criteria(Settings):
+    threshold: float = Field(gt=0, le=1)
+    min_area: float = Field(ge=0)
+    """Square metres. It cannot apply where the pixel size is unknown."""
+
+    @property
+    def percent(self) -> int:
+        """The least stored percent that counts."""
+        return max(1, ceil(round(self.threshold * 100, 6)))
+
+
+@dataclass(frozen=True)
+class Landslides:
+    grid: Grid
+    components: Components
+    areas: NDArray[np.float64]
+    """Square metres, in the order of the ids; NaN where the pixel size is unknown."""
+
+    @classmethod
+    def find(
+        cls, probability: Probability, criteria: Criteria, workers: int = 1, tile: Shape = TILE
+    ) -> "Landslides":
+        def read(box: Box) -> Tile:
+            percent = probability.read(box)
+            valid = percent != NO_DATA
+            return Tile((percent >= criteria.percent) & valid, valid, percent)
+
+        grid = probability.grid
+        components = Components.find(read, grid.shape, workers, tile)
+        # A pixel's area varies almost linearly over a region, so its value at the centre is exact.
+        areas = components.regions.pixels * grid.pixel_area(*components.regions.centres)
+        large = np.flatnonzero(~(areas < criteria.min_area))
+        return cls(grid, components.keep(large), areas[large])
+
+    def __len__(self) -> int:
+        return len(self.areas)
+
+    @property
+    def area(self) -> float | None:
+        return float(self.areas.sum()) if self.grid.measurable else None
+
+    @property
+    def mapped_pixels(self) -> int:
+        return int(self.components.seen[:, 0].sum())
+
+    @property
+    def mapped_area(self) -> float | None:
+        """Square metres of ground that had data."""
+        seen = self.components.seen
+        counts, rows, columns = seen[seen[:, 0] > 0].T
+        return float(counts @ self.grid.pixel_area(rows, columns)) if self.grid.measurable else None

@@ -1,0 +1,69 @@
+"""Everything that must be known to use a model's weights."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from landslip.files import Settings
+
+FORMAT_VERSION = 1
+MULTIPLE = 32
+"""Every network takes windows whose sides are a multiple of this."""
+
+MAX_WINDOW = 8192
+
+
+class Windowing(Settings):
+    """How a model wants a scene cut up, and the pieces put together."""
+
+    mode: Literal["fixed", "free", "resize", "whole"] = "fixed"
+    """`fixed`: every window is `size`, with the scene mirrored where it is smaller.
+    `free`: windows of at most `size`, shrunk to fit the scene, for networks that do not mind.
+    `resize`: the whole scene is resampled into one window. `whole`: one window, not resampled.
+    """
+
+    size: int = Field(default=512, ge=MULTIPLE, le=MAX_WINDOW, multiple_of=MULTIPLE)
+    stride: int = Field(default=256, ge=1)
+    sigma: float = Field(default=0.125, ge=0.05)
+    """Of the Gaussian fusion weights, as a share of the window."""
+
+    blur: float = Field(default=0, ge=0, le=64)
+    """Sigma, in working pixels, of a Gaussian blur of the fused result."""
+
+    @model_validator(mode="after")
+    def _covers(self) -> Self:
+        if not self.size / 16 <= self.stride <= self.size:
+            raise ValueError(
+                f"the stride ({self.stride}) must be from 1/16 of the window ({self.size}) to all "
+                "of it"
+            )
+        return self
+
+
+class Card(Settings):
+    format_version: Literal[1] = 1
+    name: str
+    network: str
+    network_settings: dict[str, Any] = {}
+    bands: tuple[str, ...] = Field(min_length=1)
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    """Normalisation of each band, after the scene is scaled to run from 0 to 1."""
+
+    pixel_size: tuple[float, float] | None
+    """Finest and coarsest metres at which the network works. None: scenes are never resampled."""
+
+    windowing: Windowing
+    threshold: float = Field(gt=0, le=1)
+    min_area_m2: float = Field(ge=0)
+    terms: str = ""
+    training: dict[str, Any] = {}
+    """The recipe, the data, and what validation gave."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not len(self.bands) == len(self.mean) == len(self.std):
+            raise ValueError("bands, mean and std must be equally long")
+        if self.pixel_size and not 0 < self.pixel_size[0] <= self.pixel_size[1]:
+            raise ValueError("pixel_size must run from the finest to the coarsest")
+        return self

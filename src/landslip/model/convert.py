@@ -1,0 +1,83 @@
+"""Between PyTorch networks and the contents of a model file."""
+
+import copy
+import tempfile
+import warnings
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from landslip import networks
+from landslip.model.card import Card
+from landslip.model.file import Graph, Model, damaged, save_model
+from landslip.model.runtime import openvino
+from landslip.networks.base import Network, resized
+
+
+class Normalise(nn.Module):
+    """From pixel values of 0 to 255 to what the network takes."""
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self, card: Card) -> None:
+        super().__init__()
+        self.register_buffer("mean", 255 * torch.tensor(card.mean).view(1, -1, 1, 1))
+        self.register_buffer("gain", 1 / (255 * torch.tensor(card.std).view(1, -1, 1, 1)))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return (pixels.float() - self.mean) * self.gain
+
+
+class Predictor(nn.Module):
+    """What every engine runs: uint8 windows (N, bands, H, W) to probability (N, H, W)."""
+
+    def __init__(self, network: Network, card: Card) -> None:
+        super().__init__()
+        self.normalise = Normalise(card)
+        self.network = network
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        logits = self.network.coarse_logits(self.normalise(pixels)).float()
+        # A softmax over two classes is the sigmoid of their difference: half as much to enlarge.
+        return resized(logits[:, 1:] - logits[:, :1], like=pixels).sigmoid().squeeze(1)
+
+
+def load_network(model: Model) -> Network:
+    card = model.card
+    network = networks.build(card.network, len(card.bands), False, **card.network_settings)
+    try:
+        network.load_state_dict(safetensors.torch.load(model.weights()))
+    except (RuntimeError, safetensors.SafetensorError) as error:
+        raise damaged(model.path, str(error).splitlines()[0]) from error
+    return network.eval()
+
+
+def write_model(path: Path, network: Network, card: Card) -> Model:
+    """Store a network's weights in half precision, with the graph that those weights give."""
+    stored = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    state = {key: _halved(value) for key, value in stored.state_dict().items()}
+    stored.load_state_dict(state)
+    return save_model(path, card, safetensors.torch.save(state), _graph(stored, card))
+
+
+def _halved(tensor: Tensor) -> Tensor:
+    """Only matrices and kernels: BatchNorm's variances can lie outside half precision's range."""
+    return (tensor.half() if tensor.ndim > 1 else tensor.clone()).contiguous()
+
+
+def _graph(network: Network, card: Card) -> Graph:
+    bands = len(card.bands)
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")  # tracing remarks on every shape that it meets
+        graph = openvino.convert_model(
+            Predictor(network, card).eval(),
+            example_input=torch.zeros(1, bands, 256, 256, dtype=torch.uint8),
+            input=[([-1, bands, -1, -1], openvino.Type.u8)],
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        xml = Path(folder, "graph.xml")
+        openvino.save_model(graph, xml, compress_to_fp16=True)
+        return Graph(xml.read_bytes(), xml.with_suffix(".bin").read_bytes())

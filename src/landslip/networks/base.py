@@ -1,0 +1,55 @@
+"""The contract that every network keeps."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+CLASSES = 2
+"""Background, then landslide."""
+
+
+class Network(nn.Module):
+    """An encoder and a decoder: normalised images (N, bands, H, W) to logits (N, 2, H, W).
+
+    The encoder returns feature maps from fine to coarse. The decoder turns that list into
+    logits at whatever stride it likes.
+    """
+
+    multiple = 32
+    """`coarse_logits` needs sides that are a multiple of this."""
+
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+    """How the encoder's pretraining normalised red, green and blue, on a scale of 0 to 1."""
+
+    terms = ""
+    """What the pretrained weights' publishers ask of models that are made from them."""
+
+    def __init__(self, encoder: nn.Module, decoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.decoder = decoder
+
+    def coarse_logits(self, images: Tensor) -> Tensor:
+        """Logits at the decoder's own stride."""
+        return self.decoder(self.encoder(images))
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Logits for every pixel of images of any size."""
+        height, width = images.shape[-2:]
+        if height % self.multiple or width % self.multiple:
+            padding = (0, -width % self.multiple, 0, -height % self.multiple)
+            images = F.pad(images, padding, mode="replicate")
+        return resized(self.coarse_logits(images), like=images)[..., :height, :width]
+
+
+def resized(features: Tensor, like: Tensor) -> Tensor:
+    """Features brought bilinearly to the height and width of `like`."""
+    return F.interpolate(features, size=like.shape[-2:], mode="bilinear", align_corners=False)
+
+
+def conv_bn_relu(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )

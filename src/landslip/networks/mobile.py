@@ -1,0 +1,66 @@
+"""The fast networks: a mobile encoder from timm under a thin feature pyramid."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from landslip.networks.base import CLASSES, Network, conv_bn_relu
+
+ENCODERS = {
+    # MobileNetV4 pools nothing over the window, so its answer does not depend on window size.
+    "mobilenetv4": "mobilenetv4_conv_small.e2400_r224_in1k",
+    "mobilenetv3": "mobilenetv3_large_100.ra_in1k",
+}
+
+
+class MobileEncoder(nn.Module):
+    """Features at strides 4, 8, 16 and 32, without the wide last layer that serves a classifier."""
+
+    def __init__(self, name: str, bands: int, pretrained: bool) -> None:
+        super().__init__()
+        donor: Any = timm.create_model(ENCODERS[name], pretrained=pretrained, in_chans=bands)
+        ends = [int(level["module"].split(".")[1]) for level in donor.feature_info[-4:-1]]
+        self.ends = [*ends, len(donor.blocks) - 2]
+        self.widths = [level["num_chs"] for level in donor.feature_info[-4:-1]]
+        self.widths.append(donor.blocks[-1][0].conv.in_channels)
+        self.stem = nn.Sequential(donor.conv_stem, donor.bn1)
+        self.stages = donor.blocks[:-1]
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        features = self.stem(images)
+        levels = []
+        for index, stage in enumerate(self.stages):
+            features = stage(features)
+            if index in self.ends:
+                levels.append(features)
+        return levels
+
+
+class ThinPyramid(nn.Module):
+    """A top-down pyramid that narrows as it gets finer, where a channel costs most."""
+
+    def __init__(self, inputs: Sequence[int], widths: Sequence[int] = (24, 32, 64, 64)) -> None:
+        super().__init__()
+        self.laterals = nn.ModuleList(
+            conv_bn_relu(given, width, 1) for given, width in zip(inputs, widths, strict=True)
+        )
+        self.mixers = nn.ModuleList(
+            conv_bn_relu(width, finer, 3)
+            for width, finer in zip(widths, (widths[0], *widths[:-1]), strict=True)
+        )
+        self.head = nn.Conv2d(widths[0], CLASSES, 1)
+
+    def forward(self, levels: list[Tensor]) -> Tensor:
+        merged = self.mixers[-1](self.laterals[-1](levels[-1]))
+        for index in reversed(range(len(levels) - 1)):
+            coarser = F.interpolate(merged, scale_factor=2.0, mode="nearest")
+            merged = self.mixers[index](self.laterals[index](levels[index]) + coarser)
+        return self.head(merged)
+
+
+def mobile_fpn(encoder: str, bands: int, pretrained: bool) -> Network:
+    features = MobileEncoder(encoder, bands, pretrained)
+    return Network(features, ThinPyramid(features.widths))

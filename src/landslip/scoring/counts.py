@@ -1,0 +1,69 @@
+"""Counting agreement between two sets of landslides on one grid."""
+
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from landslip.datasets.labels import Labels
+from landslip.imagery.box import Box
+from landslip.inventory.components import Components, Tile
+from landslip.parallel import ordered_map
+
+MATCH_IOU = 0.5
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Pixels by outcome, and landslides by outcome."""
+
+    tp: int = 0
+    fp: int = 0
+    fn: int = 0
+    tn: int = 0
+    unscored: int = 0
+    """Pixels at which either side has no data."""
+    found: int = 0
+    missed: int = 0
+    false: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+def regions_of(labels: Labels) -> Callable[[Box], Tile]:
+    return lambda box: Tile(*labels.read(box))
+
+
+def count(prediction: Components, truth: Components, workers: int = 1) -> Counts:
+    """Compare where both have data. A landslide is found by a prediction with IoU ≥ 0.5."""
+    base = len(truth.regions) + 1
+
+    def overlaps(tile: int) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
+        (predicted, seen), (true, known) = prediction.ids(tile), truth.ids(tile)
+        valid = seen & known
+        either = valid & ((predicted > 0) | (true > 0))
+        pairs = predicted[either].astype(np.int64) * base + true[either]
+        return *np.unique(pairs, return_counts=True), int(np.count_nonzero(valid))
+
+    by_tile = list(ordered_map(overlaps, range(len(truth.tiles)), workers))
+    pairs, where = np.unique(np.concatenate([t[0] for t in by_tile]), return_inverse=True)
+    shared = np.bincount(where, np.concatenate([t[1] for t in by_tile])).astype(np.int64)
+    predicted, true = np.divmod(pairs, base)
+    both = (predicted > 0) & (true > 0)
+    predicted_size, true_size = np.bincount(predicted, shared), np.bincount(true, shared)
+    union = predicted_size[predicted] + true_size[true] - shared
+    matched = both & (shared >= MATCH_IOU * union)
+    found = len(set(true[matched].tolist()))
+    scored = sum(t[2] for t in by_tile)
+    return Counts(
+        tp=int(shared[both].sum()),
+        fp=int(shared[true == 0].sum()),
+        fn=int(shared[predicted == 0].sum()),
+        tn=scored - int(shared.sum()),
+        unscored=sum(box.shape[0] * box.shape[1] for box in truth.tiles) - scored,
+        found=found,
+        missed=int(np.count_nonzero(true_size[1:])) - found,
+        false=int(np.count_nonzero(predicted_size[1:])) - len(set(predicted[matched].tolist())),
+    )

@@ -1,0 +1,76 @@
+"""Running a model over labelled images, by the same path as `detect`."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from landslip.datasets.folders import Example
+from landslip.datasets.labels import Labels, open_labels
+from landslip.detection.detector import Detector
+from landslip.detection.probability import NO_DATA, Probability
+from landslip.imagery.scene import Scene
+from landslip.inventory.components import Components
+from landslip.inventory.landslides import Criteria, Landslides
+from landslip.parallel import ordered_map
+from landslip.progress import Progress, silent, tracked
+from landslip.scoring.counts import Counts, count, regions_of
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model's probability for a labelled scene."""
+
+    scene: Scene
+    probability: Probability
+    labels: Labels
+    workers: int
+
+    def counts(self, criteria: Criteria) -> Counts:
+        predicted = Landslides.find(self.probability, criteria, self.workers)
+        truth = Components.find(regions_of(self.labels), self.scene.grid.shape, self.workers)
+        return count(predicted.components, truth, self.workers)
+
+    def histogram(self) -> NDArray[np.int64]:
+        """How many pixels have each percent: a row for background, and a row for landslide."""
+        total = np.zeros(2 * 101, np.int64)
+        for box in self.scene.grid.box.tiles():
+            percent, (landslide, valid) = self.probability.read(box), self.labels.read(box)
+            valid = valid & (percent != NO_DATA)
+            total += np.bincount(percent[valid] + 101 * landslide[valid], minlength=len(total))
+        return total.reshape(2, 101)
+
+
+@contextmanager
+def open_case(detector: Detector, example: Example) -> Iterator[Case]:
+    with (
+        closing(Scene(example.image, detector.card.bands, example.reading)) as scene,
+        closing(open_labels(example.labels, scene.grid, example.coding)) as labels,
+        tempfile.TemporaryDirectory(prefix="landslip-") as scratch,
+    ):
+        yield Case(scene, detector.run(scene, Path(scratch)).probability, labels, detector.workers)
+
+
+def over_cases(
+    detector: Detector,
+    examples: Sequence[Example],
+    measure: Callable[[Case], T],
+    progress: Progress = silent,
+) -> list[T]:
+    """Measure every example. Many are shared out among the workers; a few share their blocks."""
+    many = len(examples) >= 2 * detector.workers
+    each = replace(detector, workers=1) if many else detector
+
+    def work(example: Example) -> T:
+        with open_case(each, example) as case:
+            return measure(case)
+
+    results = ordered_map(work, examples, detector.workers if many else 1)
+    return list(tracked(results, len(examples), "Evaluating", progress))

@@ -1,0 +1,130 @@
+"""Recipes: every setting of a training run, as a TOML file."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from landslip.errors import OptionError
+from landslip.files import Settings, StrPath, parse_settings, read_toml
+from landslip.imagery.bands import RGB
+from landslip.model.card import MULTIPLE, Windowing
+
+RECIPES = Path(__file__).with_name("recipes")
+
+Augmentation = Literal[
+    "flips",
+    "gamma",
+    "equalise",
+    "solarise",
+    "hsv",
+    "posterise",
+    "noise",
+    "sensor",
+    "blur",
+    "gaps",
+]
+
+
+class Recipe(Settings):
+    """docs/training.md explains each field. A field that is None comes from the starting model."""
+
+    name: str = "model"
+    terms: str = ""
+
+    start: str | None = None
+    """A model file to go on from, or "bundled". Without one, `network` is built anew."""
+    network: str | None = None
+    network_settings: dict[str, Any] = {}
+    pretrained: bool | str = True
+    """Whether a new network's encoder is pretrained, or the file that holds its weights."""
+    bands: tuple[str, ...] = Field(default=RGB, min_length=1)
+
+    working_pixel_size: tuple[float, float] | None = None
+    validation_share: float = Field(default=0.2, gt=0, lt=1)
+    sampler: Literal["mosaic", "balanced", "uniform", "resize", "tiles"] = "mosaic"
+    group_weights: dict[str, NonNegativeFloat] = {}
+    anchors: int = Field(default=100, ge=1, le=1000)
+    zoom: tuple[float, float] = (0.7, 1.4)
+    tile: int = Field(default=192, ge=2 * MULTIPLE, le=4096, multiple_of=MULTIPLE)
+    augment: tuple[Augmentation, ...] = ()
+
+    loss: Literal["lce+dice", "lce", "dice", "cross-entropy"] = "lce+dice"
+    smoothing: float = Field(default=0.04, ge=0, lt=1)
+    limit: float = Field(default=0.01, ge=0, lt=1)
+    k: float = Field(default=0.5, gt=0)
+
+    optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
+    learning_rate: float = Field(default=1e-3, gt=0)
+    weight_decay: float = Field(default=0, ge=0)
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    schedule: Literal["cosine", "polynomial", "constant"] = "cosine"
+    warmup: float = Field(default=0, ge=0, lt=1)
+    power: float = Field(default=0.9, gt=0)
+    averaging: float = Field(default=0, ge=0, lt=1)
+
+    batch: int = Field(default=16, ge=1)
+    steps: int | None = Field(default=None, ge=1)
+    minutes: float | None = Field(default=None, gt=0)
+    epochs: int | None = Field(default=None, ge=1)
+    epoch_length: int = Field(default=2400, ge=1)
+    validate_every: int = Field(default=500, ge=1)
+    seed: int = Field(default=0, ge=0)
+
+    windowing: Windowing | None = None
+    threshold: float | None = Field(default=None, gt=0, le=1)
+    """None: the best on validation."""
+    min_area: float | None = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.start is None and self.network is None:
+            raise ValueError("give a network, or a model to start from")
+        if self.steps is None and self.minutes is None and self.epochs is None:
+            raise ValueError("give steps, minutes or epochs")
+        for name in ("zoom", "working_pixel_size"):
+            span = getattr(self, name)
+            if span is not None and not 0 < span[0] <= span[1]:
+                raise ValueError(f"{name} must be two positive numbers, the smaller first")
+        return self
+
+    @property
+    def step_limit(self) -> int | None:
+        if self.steps is None and self.epochs is not None:
+            return -(-self.epochs * self.epoch_length // self.batch)
+        return self.steps
+
+
+def load_recipe(name: StrPath, changes: Mapping[str, Any] | None = None) -> Recipe:
+    """A built-in recipe or a file, with changes whose keys may be dotted: `windowing.stride`."""
+    built_in = {file.stem: file for file in sorted(RECIPES.glob("*.toml"))}
+    path = built_in.get(str(name), Path(name))
+    if not path.is_file():
+        raise OptionError(
+            f"There is no recipe {str(name)!r}. Give a TOML file, or one of: {', '.join(built_in)}."
+        )
+    values = {"name": path.stem} | read_toml(path)
+    changes = changes or {}
+    if {"steps", "minutes", "epochs"} & set(changes):  # a new length replaces the recipe's own
+        values |= dict.fromkeys(("steps", "minutes", "epochs"))
+    if "network" in changes and changes["network"] != values.get("network"):
+        values |= {"start": None, "network_settings": {}}
+    for key, value in changes.items():
+        table, _, inner = key.partition(".")
+        if inner and not isinstance(values.setdefault(table, {}), dict):
+            raise OptionError(f"Recipe {name}: {table} is not a table, so it has no {inner!r}.")
+        values[table] = values[table] | {inner: value} if inner else value
+    return parse_settings(Recipe, values, f"Recipe {name}")
+
+
+def parse_change(text: str) -> tuple[str, Any]:
+    """KEY=VALUE, where the value is TOML, or else plain text."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise OptionError(f"--set {text}: write it as KEY=VALUE.")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.strip(), value.strip()
