@@ -1,10 +1,18 @@
 """The contract that every network keeps."""
 
+from typing import Annotated
+
+from pydantic import Field, StrictInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from landslip.networks.layers import BatchNorm
+
 CLASSES = 2
 """Background, then landslide."""
+
+Width = Annotated[StrictInt, Field(ge=1, le=2048)]
+"""A decoder's channels, as a setting."""
 
 
 class Network(nn.Module):
@@ -50,6 +58,6 @@ def resized(features: Tensor, like: Tensor) -> Tensor:
 def conv_bn_relu(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
-        nn.BatchNorm2d(outputs),
+        BatchNorm(outputs),
         nn.ReLU(inplace=True),
     )

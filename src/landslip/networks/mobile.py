@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from landslip.networks.base import CLASSES, Network, conv_bn_relu
+from landslip.networks.timm_weights import load_timm, timm_terms
+from landslip.networks.weights import Pretrained
 
 ENCODERS = {
     # MobileNetV4 pools nothing over the window, so its answer does not depend on window size.
@@ -19,9 +21,11 @@ ENCODERS = {
 class MobileEncoder(nn.Module):
     """Features at strides 4, 8, 16 and 32, without the wide last layer that serves a classifier."""
 
-    def __init__(self, name: str, bands: int, pretrained: bool) -> None:
+    def __init__(self, name: str, bands: int, pretrained: Pretrained) -> None:
         super().__init__()
-        donor: Any = timm.create_model(ENCODERS[name], pretrained=pretrained, in_chans=bands)
+        donor: Any = timm.create_model(ENCODERS[name], in_chans=bands)
+        donor.reset_classifier(0)  # so that a local file may have any number of classes
+        load_timm(donor, ENCODERS[name], pretrained)
         ends = [int(level["module"].split(".")[1]) for level in donor.feature_info[-4:-1]]
         self.ends = [*ends, len(donor.blocks) - 2]
         self.widths = [level["num_chs"] for level in donor.feature_info[-4:-1]]
@@ -61,6 +65,8 @@ class ThinPyramid(nn.Module):
         return self.head(merged)
 
 
-def mobile_fpn(encoder: str, bands: int, pretrained: bool) -> Network:
+def mobile_fpn(encoder: str, bands: int, pretrained: Pretrained) -> Network:
     features = MobileEncoder(encoder, bands, pretrained)
-    return Network(features, ThinPyramid(features.widths))
+    network = Network(features, ThinPyramid(features.widths))
+    network.terms = timm_terms(ENCODERS[encoder])
+    return network

@@ -1,23 +1,60 @@
 """Networks by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 from landslip.errors import OptionError
-from landslip.networks import mobile
+from landslip.files import Settings, parse_settings
+from landslip.networks import baselines, lights, mix_transformer, mobile, uperattn, van
 from landslip.networks.base import Network
+from landslip.networks.weights import Pretrained
 
-_BUILDERS: dict[str, Callable[..., Network]] = {
-    f"{encoder}-fpn": partial(mobile.mobile_fpn, encoder) for encoder in mobile.ENCODERS
+
+class _Entry(NamedTuple):
+    builder: Callable[..., Network]
+    settings: type[Settings] | None
+
+
+def _family(
+    name: str,
+    members: Iterable[str],
+    builder: Callable[..., Network],
+    settings: type[Settings] | None = None,
+) -> dict[str, _Entry]:
+    return {name.format(member): _Entry(partial(builder, member), settings) for member in members}
+
+
+_NETWORKS = {
+    **_family("{}-fpn", mobile.ENCODERS, mobile.mobile_fpn),
+    **_family("van-uperattn-{}", van.SIZES, uperattn.van_uperattn, uperattn.UPerAttnSettings),
+    **_family("lights-{}", mix_transformer.SIZES, lights.lights, lights.LightsSettings),
+    **_family("segformer-{}", mix_transformer.SIZES, lights.segformer),
+    **_family("{}", baselines.SMP, baselines.from_smp),
+    **_family("{}", baselines.MONAI, baselines.from_monai),
 }
 
 
 def names() -> list[str]:
-    return list(_BUILDERS)
+    return list(_NETWORKS)
 
 
-def build(name: str, bands: int = 3, pretrained: bool = False, **settings: object) -> Network:
-    """Build a network. Nothing is downloaded unless `pretrained` asks for it."""
-    if name not in _BUILDERS:
+def build(name: str, bands: int = 3, pretrained: Pretrained = False, **settings: object) -> Network:
+    """Build a network. Nothing is downloaded unless `pretrained` is True.
+
+    `pretrained` may also be the path of the encoder's weights, as they are published: a
+    safetensors or PyTorch file, or a folder from Hugging Face.
+    """
+    if name not in _NETWORKS:
         raise OptionError(f"There is no network {name!r}. Choose from: {', '.join(names())}.")
-    return _BUILDERS[name](bands, pretrained, **settings)
+    if bands < 1:
+        raise OptionError(f"A network needs at least one band, not {bands}.")
+    builder, kind = _NETWORKS[name]
+    known = list(kind.model_fields) if kind else []
+    for key in settings:
+        if key not in known:
+            choices = f"Choose from: {', '.join(known)}." if known else "It has none at all."
+            raise OptionError(f"The network {name} has no setting {key!r}. {choices}")
+    if kind is None:
+        return builder(bands, pretrained)
+    return builder(bands, pretrained, parse_settings(kind, settings, f"The network {name}"))
