@@ -41,14 +41,14 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    """Make a folder, and turn a full disk or a lack of rights into an error that names it."""
+def writing_to(folder: Path, named: Path | None = None) -> Iterator[None]:
+    """Make a folder, and turn a full disk or a lack of rights into an error about it or `named`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
         raise OutputError(
-            f"{folder} cannot be written: {error.strerror or error}. "
+            f"{named or folder} cannot be written: {error.strerror or error}. "
             "Make room, or choose a folder that you may write to, and run the command again."
         ) from error
 
@@ -88,6 +88,11 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def hash_of(*facts: object) -> str:
+    """A short name for some values that JSON can hold."""
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:12]
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -108,10 +113,17 @@ def parse_settings(kind: type[S], values: Mapping[str, Any], source: object) -> 
         for fault in error.errors():
             key = ".".join(map(str, fault["loc"]))
             if fault["type"] == "extra_forbidden":
-                near = difflib.get_close_matches(str(fault["loc"][-1]), kind.model_fields, 1, 0.5)
+                near = difflib.get_close_matches(str(fault["loc"][-1]), _keys(kind), 1, 0.5)
                 hint = f" (did you mean {near[0]!r}?)" if near else ""
                 faults.append(f"unknown key {key!r}{hint}")
             else:
                 reason = fault["msg"].removeprefix("Value error, ")
                 faults.append(f"{key}: {reason}" if key else reason)
         raise OptionError(f"{source}: {'; '.join(faults)}.") from error
+
+
+def _keys(kind: type[Settings]) -> set[str]:
+    """The keys of some settings and of the tables inside them."""
+    schema = kind.model_json_schema()
+    tables = [schema, *schema.get("$defs", {}).values()]
+    return {key for table in tables for key in table.get("properties", ())}

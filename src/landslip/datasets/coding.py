@@ -21,7 +21,7 @@ MANY_VALUES = 8
 
 @dataclass(frozen=True)
 class MaskFormat:
-    """How one file stores its values. A colour counts as the one value 0xRRGGBB, a grey as itself."""
+    """How one file stores its values. A colour is packed into one value; a grey is itself."""
 
     colours: tuple[int, ...]
     alpha: int | None

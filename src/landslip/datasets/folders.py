@@ -1,13 +1,14 @@
 """Finding the labelled images of a data set."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+from functools import cache
 from pathlib import Path
 
 from landslip.datasets.coding import Coding, decide_coding, value_of
 from landslip.datasets.pairing import pair, stems
 from landslip.errors import DatasetError
-from landslip.files import parse_settings, read_toml
+from landslip.files import hash_of, parse_settings, read_toml, sha256
 from landslip.imagery.overlay import is_vector
 from landslip.imagery.scene import Reading
 from landslip.imagery.source import rasters_in, visible
@@ -61,7 +62,7 @@ def find_examples(
 
     examples = []
     for folder, images, masks in labelled_folders(dataset):
-        settings = _settings_in(folder, stated)
+        settings = settings_in(folder, stated)
         pairs = pair(stems(rasters_in(images)), stems(label_files(masks)))
         coding, reading = settings.coding([mask for _, mask in pairs]), settings.reading()
         group = "/".join(folder.relative_to(dataset).parts)
@@ -72,6 +73,27 @@ def find_examples(
             "or a folder of such folders."
         )
     return examples
+
+
+def digest(examples: Sequence[Example]) -> str:
+    """Changes with the files' contents and with how they are read, but not with where they are."""
+
+    def content(path: Path | None) -> str | None:
+        if path is None or not path.exists():
+            return None
+        return _content(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns)
+
+    facts = [
+        [e.group, astuple(e.coding), repr(e.reading.model_dump(exclude={"aoi", "exclude"}))]
+        + [content(path) for path in (e.image, e.labels, e.reading.aoi, e.reading.exclude)]
+        for e in examples
+    ]
+    return hash_of(facts)
+
+
+@cache
+def _content(path: Path, size: int, modified: int) -> str:
+    return sha256(path)
 
 
 def label_files(folder: Path) -> list[Path]:
@@ -96,7 +118,8 @@ def labelled_folders(folder: Path) -> Iterator[tuple[Path, Path, Path]]:
             yield from labelled_folders(path)
 
 
-def _settings_in(folder: Path, stated: DatasetSettings) -> DatasetSettings:
+def settings_in(folder: Path, stated: DatasetSettings) -> DatasetSettings:
+    """A folder's `dataset.toml`, overruled by what is `stated`."""
     file = folder / "dataset.toml"
     values = read_toml(file) if file.exists() else {}
     for key in ("aoi", "exclude"):

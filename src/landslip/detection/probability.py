@@ -56,7 +56,7 @@ class FusedProbability:
         sums, valid = np.zeros(box.shape, np.uint16), np.zeros(box.shape, bool)
         tops, lefts, bottoms, rights = self._boxes.T
         near = (tops < box.bottom) & (box.top < bottoms) & (lefts < box.right) & (box.left < rights)
-        for index in np.flatnonzero(near):
+        for index in np.flatnonzero(near).tolist():
             block = self._blocks[index]
             shared = block.box.overlap(box)
             part = self._store.get(block, shared)

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Protocol
 
+import rasterio
 from rasterio.io import MemoryFile
 
 from landslip.detection.fusion import Sums
 from landslip.detection.windows import Block
 from landslip.files import replacing
 from landslip.imagery.box import Box
-from landslip.imagery.raster import open_quietly
 
 
 class Store(Protocol):
@@ -58,7 +58,7 @@ class FolderStore:
         path = self._path(block)
         if not path.stat().st_size:
             return None
-        with open_quietly(path.absolute(), driver="GTiff", georef_sources="NONE") as stored:
+        with rasterio.open(path.absolute(), driver="GTiff", georef_sources="NONE") as stored:
             return stored.read(1, window=box.relative_to(block.box).window)
 
     def _path(self, block: Block) -> Path:
@@ -69,6 +69,6 @@ def _encode(sums: Sums) -> bytes:
     layout = {"tiled": True, "compress": "zstd", "zstd_level": 1}
     size = {"height": sums.shape[0], "width": sums.shape[1], "count": 1, "dtype": sums.dtype}
     with MemoryFile() as memory:
-        with open_quietly(memory.name, "w", driver="GTiff", **size, **layout) as file:
+        with rasterio.open(memory.name, "w", driver="GTiff", **size, **layout) as file:
             file.write(sums, 1)
         return memory.read()

@@ -22,6 +22,9 @@ MAX_ENLARGEMENT = 2.0
 RANGE_SLACK = 1.02
 """A projection's own distortion should not push a scene out of a model's range."""
 
+_PROBE = 0.25
+"""The part of a pixel that is measured, short enough to stay on the globe at its edge."""
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -73,12 +76,12 @@ class Grid:
             steps[:] = np.reshape(self.transform[:6], (2, 3))[:, :2] * unit
         elif self._ellipsoid is not None:
             to_degrees, ellipsoid = self._ellipsoid
-            for axis, (right, down) in enumerate([(0.5, 0.0), (0.0, 0.5)]):
-                start = to_degrees.transform(*(self.transform * (column - right, row - down)))
-                end = to_degrees.transform(*(self.transform * (column + right, row + down)))
+            start = to_degrees.transform(*(self.transform @ (column, row)))
+            for axis, step in enumerate([(column + _PROBE, row), (column, row + _PROBE)]):
+                end = to_degrees.transform(*(self.transform @ step))
                 azimuth, _, metres = ellipsoid.inv(*start, *end)
-                steps[:, 0, axis] = metres * np.sin(np.radians(azimuth))
-                steps[:, 1, axis] = metres * np.cos(np.radians(azimuth))
+                steps[:, 0, axis] = metres / _PROBE * np.sin(np.radians(azimuth))
+                steps[:, 1, axis] = metres / _PROBE * np.cos(np.radians(azimuth))
         return steps
 
     def pixel_area(self, rows: ArrayLike, columns: ArrayLike) -> NDArray[np.float64]:
@@ -107,7 +110,7 @@ class Grid:
         if self.crs is not None and other.crs is not None and self.crs != other.crs:
             return False
         corners = np.array([[0, self.shape[1], 0], [0, 0, self.shape[0]]], float)
-        moved = (~other.transform * self.transform) * tuple(corners)
+        moved = (~other.transform @ self.transform) @ tuple(corners)
         return bool(np.abs(moved - corners).max() < 0.01)
 
     @cached_property

@@ -16,7 +16,7 @@ from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.raster import Dataset, Handles, grid_of, open_raster
 
-VECTOR_SUFFIXES = frozenset(".gpkg .shp .geojson .json .fgb .kml .kmz .gml .sqlite .zip".split())
+VECTOR_SUFFIXES = ".gpkg .shp .geojson .json .fgb .kml .kmz .gml .sqlite .zip".split()
 
 
 def is_vector(path: Path) -> bool:
@@ -86,10 +86,10 @@ def _transformer(source: CRS, target: CRS) -> Any:
 
 def _to_pixels(grid: Grid, x: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     if grid.crs is not None and grid.crs.is_geographic:
-        centre = (grid.transform * (grid.shape[1] / 2, grid.shape[0] / 2))[0]
+        centre = (grid.transform @ (grid.shape[1] / 2, grid.shape[0] / 2))[0]
         if abs(centre) > 170:  # the scene may run past 180°, where others start again at −180°
             x = (x - centre + 180) % 360 + centre - 180
-    return ~grid.transform * (x, y)
+    return ~grid.transform @ (x, y)
 
 
 def _burn(shapes: Any, box: Box) -> NDArray[np.bool_]:
@@ -179,7 +179,7 @@ class RasterOverlay:
         along = np.linspace(0, 4, 257)
         columns = np.interp(along, range(5), [0, 1, 1, 0, 0]) * self._own.shape[1]
         rows = np.interp(along, range(5), [0, 0, 1, 1, 0]) * self._own.shape[0]
-        x, y = self._own.transform * (columns, rows)
+        x, y = self._own.transform @ (columns, rows)
         x, y = _transformer(self._own.crs, self._grid.crs).transform(x, y)
         return np.transpose(_to_pixels(self._grid, x, y))
 

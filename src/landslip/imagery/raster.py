@@ -1,6 +1,5 @@
 """Opening rasters through GDAL, with errors that name the file."""
 
-import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,29 +16,26 @@ from landslip.imagery.grid import Grid
 Dataset = Any
 """An open rasterio dataset; rasterio has no type information."""
 
-_WARNING_FILTERS = threading.Lock()
 
-
-def gdal_settings() -> rasterio.Env:
-    """The GDAL environment for a whole operation."""
-    return rasterio.Env(
-        GDAL_CACHEMAX=96 << 20,  # bytes; the default is 5 % of memory
-        GDAL_ERROR_ON_LIBJPEG_WARNING=True,  # else a cut-off JPEG ends in grey
-    )
-
-
-def open_quietly(path: Path | str, mode: str = "r", **options: Any) -> Dataset:
-    """`rasterio.open`, without its warning about plain images."""
-    with _WARNING_FILTERS, warnings.catch_warnings():
+@contextmanager
+def gdal_settings() -> Iterator[None]:
+    """The GDAL environment for a whole operation, and for the threads that it starts."""
+    options = {
+        "GDAL_CACHEMAX": 96 << 20,  # bytes; the default is 5 % of memory
+        "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # else a cut-off JPEG ends in grey
+    }
+    with rasterio.Env(**options), warnings.catch_warnings():
+        # Landslip works in pixels on plain images, and says so itself.
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        return rasterio.open(path, mode, **options)
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        yield
 
 
 def open_raster(path: Path, **options: Any) -> Dataset:
     if not path.exists():
         raise SceneError(f"{path} does not exist. Check the name and the folder.")
     try:
-        return open_quietly(path.absolute(), **options)
+        return rasterio.open(path.absolute(), **options)
     except RasterioError as error:
         raise SceneError(
             f"{path} cannot be opened as a raster ({error}). "

@@ -21,6 +21,7 @@ from landslip.imagery.raster import Handles, grid_of
 from landslip.imagery.resample import resample
 from landslip.imagery.scaling import Scaling, decide_scaling
 from landslip.imagery.source import Source
+from landslip.imagery.synthetic import SYNTHETIC_TAG
 from landslip.imagery.values import ValueReader, Values, find_alpha, patches, shrunk
 
 ENOUGH_SAMPLES = 20_000
@@ -71,6 +72,7 @@ class Scene:
             self._collars = find_collars(dataset, self._values)
             self._has_gaps = bool(self._values.marks or self._collars)
             self.striped: bool = dataset.block_shapes[0][1] == dataset.width
+            self.synthetic = SYNTHETIC_TAG in dataset.tags()
             overviews = len(dataset.overviews(self.bands[0]))
         self._extent = Extent(self.grid, reading.aoi, reading.exclude, self.path)
         self._overviews = [
@@ -114,7 +116,16 @@ class Scene:
     def thumbnail(self, longest: int) -> Image:
         """The whole scene, thinned to at most `longest` pixels a side."""
         bands, valid = self._thinned(longest)
+        shape = valid.shape[0], valid.shape[1]
+        valid &= self._extent.read_at(Box.of(shape), shape)
         return Image(self.scaling.apply(bands) * valid, valid)
+
+    def picture(self, longest: int) -> NDArray[np.uint8]:
+        """The thumbnail as a person would see it: (rows, columns, 3), light grey for no data."""
+        pixels, valid = self.thumbnail(longest)
+        colours = pixels[:3] if len(pixels) >= 3 else pixels[[0, 0, 0]]
+        colours[:, ~valid] = 214
+        return np.dstack(list(colours))
 
     def close(self) -> None:
         for handles in (self._full, *self._overviews):

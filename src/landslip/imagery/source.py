@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree as xml
 
+import rasterio
 from rasterio.dtypes import dtype_rev, typename_fwd
 from rasterio.enums import ColorInterp
 
 from landslip.errors import SceneError
-from landslip.imagery.raster import Dataset, grid_of, open_quietly, open_raster
+from landslip.imagery.raster import Dataset, grid_of, open_raster
 
-RASTER_SUFFIXES = frozenset(
+RASTER_SUFFIXES = (
     ".tif .tiff .gtif .gtiff .geotiff .cog .btf .vrt .jp2 .j2k .png .jpg .jpeg .webp .bmp .gif "
-    ".img .ntf .nitf .pix .ecw .sid".split()
-)
-_SIDECAR_SUFFIXES = frozenset(".ovr .msk .aux .rrd .xml .txt .csv .pdf .gpkg .zip".split())
+    ".img .ntf .nitf .pix .ecw .sid"
+).split()
+_SIDECAR_SUFFIXES = ".ovr .msk .aux .rrd .xml .txt .csv .pdf .gpkg .zip".split()
 
 _BAND_IN_NAME = re.compile(r"(?<![a-z0-9])(b\d\d?|b8a|red|green|blue|nir)(?![a-z0-9])", re.I)
 _LANDSAT = re.compile(r"L[COTE]0?([4-9])", re.I)
@@ -47,7 +48,7 @@ class Source:
     def open(self, overview: int | None = None) -> Dataset:
         options = {} if overview is None else {"overview_level": overview}
         if len(self.files) > 1:
-            return open_quietly(_stack(self.files), **options)
+            return rasterio.open(_stack(self.files), **options)
         dataset = open_raster(self.path, **options)
         if dataset.count != 1 or dataset.colorinterp[0] != ColorInterp.palette:
             return dataset
@@ -57,7 +58,7 @@ class Source:
                     f"{self.path} has one band with a small colour table, so it is a map of "
                     "classes, not imagery. Give the image that it was made from."
                 )
-        return open_quietly(f"vrt://{self.path.absolute()}?expand=rgba", **options)
+        return rasterio.open(f"vrt://{self.path.absolute()}?expand=rgba", **options)
 
     def fingerprint(self) -> list[tuple[str, int, int]]:
         """Path, size and time of every file that the pixels come from."""

@@ -13,13 +13,13 @@ from rasterio.transform import Affine
 from landslip.imagery.box import Box
 from landslip.inventory.components import Regions
 
-_SHIFT = 1
-"""Keeps the transform from being the identity, of which rasterio warns."""
-
 
 class Outlines(NamedTuple):
     ids: NDArray[np.int64]
     polygons: NDArray[Any]
+
+
+NO_OUTLINES = Outlines(np.empty(0, np.int64), np.empty(0, object))
 
 
 def trace(ids: NDArray[np.int32], box: Box) -> Outlines:
@@ -27,13 +27,12 @@ def trace(ids: NDArray[np.int32], box: Box) -> Outlines:
     marked = ids > 0
     rows, columns = np.flatnonzero(marked.any(axis=1)), np.flatnonzero(marked.any(axis=0))
     if not rows.size:
-        return Outlines(np.empty(0, np.int64), np.empty(0, object))
+        return NO_OUTLINES
     used = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    corner = Affine.translation(box.left + columns[0] + _SHIFT, box.top + rows[0])
+    corner = Affine.translation(box.left + columns[0], box.top + rows[0])
     found = list(shapes(ids[used], marked[used], connectivity=4, transform=corner))
     rings = [ring for geometry, _ in found for ring in geometry["coordinates"]]
     points = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2)
-    points[:, 0] -= _SHIFT
     offsets = (
         np.cumsum([0, *map(len, rings)]),
         np.cumsum([0, *(len(geometry["coordinates"]) for geometry, _ in found)]),

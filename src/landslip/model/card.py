@@ -4,13 +4,15 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from landslip.files import Settings
+from landslip.files import Settings, parse_settings
 
 FORMAT_VERSION = 1
 MULTIPLE = 32
 """Every network takes windows whose sides are a multiple of this."""
 
 MAX_WINDOW = 8192
+
+Window = int | Literal["whole"]
 
 
 class Windowing(Settings):
@@ -38,6 +40,20 @@ class Windowing(Settings):
                 "of it"
             )
         return self
+
+    def changed(self, window: Window | None, stride: int | None, blur: float | None) -> "Windowing":
+        """With a user's changes. A new window keeps the share of overlap, and is taken exactly."""
+        values = self.model_dump()
+        if window == "whole":
+            values["mode"] = "whole"
+        elif self.mode == "free" and (window, stride) != (None, None):
+            values["mode"] = "fixed"
+        if window not in (None, "whole"):
+            values["size"] = window
+            if isinstance(window, int):
+                values["stride"] = self.stride * window // self.size
+        values |= {k: v for k, v in {"stride": stride, "blur": blur}.items() if v is not None}
+        return parse_settings(Windowing, values, "--window, --stride, --blur")
 
 
 class Card(Settings):

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from landslip import networks
+from landslip.errors import OptionError
 from landslip.model.card import Card
 from landslip.model.file import Graph, Model, damaged, save_model
 from landslip.model.runtime import openvino
@@ -47,10 +48,10 @@ class Predictor(nn.Module):
 
 def load_network(model: Model) -> Network:
     card = model.card
-    network = networks.build(card.network, len(card.bands), False, **card.network_settings)
     try:
+        network = networks.build(card.network, len(card.bands), False, **card.network_settings)
         network.load_state_dict(safetensors.torch.load(model.weights()))
-    except (RuntimeError, safetensors.SafetensorError) as error:
+    except (OptionError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         raise damaged(model.path, str(error).splitlines()[0]) from error
     return network.eval()
 

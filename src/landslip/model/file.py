@@ -44,6 +44,8 @@ class Model:
         return _member(self.path, WEIGHTS)
 
     def graph(self) -> Graph:
+        """Raises if any part of the file is damaged, even one that the graph does not need."""
+        self.weights()
         return Graph(_member(self.path, GRAPH_XML), _member(self.path, GRAPH_WEIGHTS))
 
 

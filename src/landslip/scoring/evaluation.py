@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from landslip.datasets.folders import Example
 from landslip.datasets.labels import Labels, open_labels
 from landslip.detection.detector import Detector
 from landslip.detection.probability import NO_DATA, Probability
+from landslip.imagery.box import Box
+from landslip.imagery.resample import resample
 from landslip.imagery.scene import Scene
 from landslip.inventory.components import Components
 from landslip.inventory.landslides import Criteria, Landslides
@@ -22,6 +24,14 @@ from landslip.progress import Progress, silent, tracked
 from landslip.scoring.counts import Counts, count, regions_of
 
 T = TypeVar("T")
+
+
+class Preview(NamedTuple):
+    """A case at the size of a figure."""
+
+    picture: NDArray[np.uint8]
+    truth: NDArray[np.bool_]
+    percent: NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,18 @@ class Case:
         predicted = Landslides.find(self.probability, criteria, self.workers)
         truth = Components.find(regions_of(self.labels), self.scene.grid.shape, self.workers)
         return count(predicted.components, truth, self.workers)
+
+    def preview(self, longest: int) -> Preview:
+        grid = self.scene.grid
+
+        def planes(box: Box) -> NDArray[np.uint8]:
+            percent = self.probability.read(box)
+            return np.array([self.labels.read(box).landslide, percent * (percent != NO_DATA)])
+
+        pixels = self.scene.picture(longest)
+        shape = pixels.shape[0], pixels.shape[1]
+        truth, percent = resample(planes, grid.shape, shape, Box.of(shape))
+        return Preview(pixels, truth >= 0.5, percent.round().astype(np.uint8))
 
     def histogram(self) -> NDArray[np.int64]:
         """How many pixels have each percent: a row for background, and a row for landslide."""

@@ -1,0 +1,143 @@
+"""A result's folder: its files appear whole, are replaced only on request, and are never lost.
+
+Work happens in a hidden folder, which outlives a kill so that the run can resume. `summary.json`
+is moved in last and marks the result as finished. It holds each file's hash, by which an edited
+file is later told from one that Landslip can make again.
+"""
+
+import json
+import logging
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from landslip.errors import OutputError
+from landslip.files import locked, read_json, sha256, write_json, writing_to
+
+SUMMARY = "summary.json"
+FILES = {
+    "probability": "probability.tif",
+    "mask": "mask.tif",
+    "polygons": "landslides.gpkg",
+    "report": "report.html",
+}
+_JOURNALS = ("-wal", "-shm", "-journal")
+"""SQLite's companions of a GeoPackage that is open. They may hold its latest edits."""
+
+log = logging.getLogger(__name__)
+
+
+class ResultFolder:
+    def __init__(self, folder: Path, work: Path, inputs: Collection[Path]) -> None:
+        self.folder = folder
+        self.stage = work / "stage"
+        """Where the new files are made."""
+        self._work = work
+        self._inputs = {path.resolve() for path in inputs}
+        self._ledger = work / "ledger.json"
+        """Exists only while files are being swapped: the hashes that are ours, old and new."""
+
+    @contextmanager
+    def claimed(self) -> Iterator["ResultFolder"]:
+        """Hold the folder against other runs, and tidy up all but what a rerun can use."""
+        with writing_to(self._work, self.folder), locked(self._work):
+            try:
+                shutil.rmtree(self.stage, ignore_errors=True)
+                self.stage.mkdir(parents=True)
+                yield self
+            finally:
+                shutil.rmtree(self.stage, ignore_errors=True)
+                if not self._ledger.exists() and not any(self._work.glob("blocks/*.tif")):
+                    shutil.rmtree(self._work, ignore_errors=True)
+
+    def finished(
+        self, settings: Mapping[str, Any], names: Collection[str], overwrite: bool
+    ) -> dict[str, Any] | None:
+        """The summary of a result that is already as asked, or None if one is to be made."""
+        for name in names:
+            if (self.folder / name).resolve() in self._inputs:
+                raise OutputError(
+                    f"{self.folder / name} is an input, and would be replaced. "
+                    "Choose another output folder."
+                )
+        present = [name for name in (*FILES.values(), SUMMARY) if (self.folder / name).exists()]
+        summary = self._summary()
+        if overwrite or (summary is None and self._ledger.exists()):
+            return None
+        if summary is None:
+            clashes = [name for name in present if name in (*names, SUMMARY)]
+            if not clashes:
+                return None
+            difference = f"{', '.join(clashes)}, from no finished run"
+        elif changed := [k for k, v in _plain(settings).items() if summary["settings"].get(k) != v]:
+            difference = f"a finished result that differs in: {', '.join(changed)}"
+        elif missing := [n for n in names if n not in present or n not in summary["files"]]:
+            difference = f"a finished result without {', '.join(missing)}"
+        else:
+            return summary
+        raise OutputError(
+            f"{self.folder} already holds {difference}. "
+            "Replace it with --overwrite, or choose another output folder."
+        )
+
+    def scratch(self, settings: Mapping[str, Any]) -> Path:
+        """The folder for blocks, emptied unless those in it were made with the same settings."""
+        blocks, record = self._work / "blocks", self._work / "blocks.json"
+        if read_json(record) != _plain(settings):
+            if blocks.exists():
+                shutil.rmtree(blocks)
+            write_json(record, settings)
+        return blocks
+
+    def publish(self, summary: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+        """Move the staged files in. Returns the summary, completed with the files' hashes."""
+        old = (self._summary() or {}).get("files", {})
+        kept = {n: old[n] for n in old if (self.folder / n).resolve() in self._inputs}
+        summary = _plain(summary) | {"files": kept | {n: sha256(self.stage / n) for n in names}}
+        write_json(self.stage / SUMMARY, summary)
+        if self.folder.exists():
+            self._swap(names, old, summary["files"])
+        else:
+            for stray in {path.name for path in self.stage.iterdir()} - {*names, SUMMARY}:
+                (self.stage / stray).unlink()
+            self.stage.rename(self.folder)
+        self._ledger.unlink(missing_ok=True)
+        shutil.rmtree(self._work / "blocks", ignore_errors=True)
+        return summary
+
+    def _swap(self, names: Collection[str], old: dict[str, str], new: dict[str, str]) -> None:
+        ours = (read_json(self._ledger) or {}) | {h: n for n, h in (*old.items(), *new.items())}
+        write_json(self._ledger, ours)
+        if self._summary() is not None:
+            (self.folder / SUMMARY).unlink()
+        for name in (*FILES.values(), SUMMARY):
+            path = self.folder / name
+            in_the_way = name in (*names, SUMMARY) or name in ours.values()
+            if path.exists() and in_the_way and path.resolve() not in self._inputs:
+                _remove_or_set_aside(path, ours)
+        for name in (*names, SUMMARY):
+            (self.stage / name).replace(self.folder / name)
+
+    def _summary(self) -> dict[str, Any] | None:
+        summary = read_json(self.folder / SUMMARY) if self.folder.is_dir() else None
+        return summary if summary and {"settings", "files", "count"} <= set(summary) else None
+
+
+def _remove_or_set_aside(path: Path, ours: Collection[str]) -> None:
+    journals = [end for end in _JOURNALS if Path(f"{path}{end}").exists()]
+    if not journals and sha256(path) in ours:
+        path.unlink()
+        return
+    choices = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
+    aside = next(choice for choice in choices if not choice.exists())
+    for end in ("", *journals):
+        Path(f"{path}{end}").rename(f"{aside}{end}")
+    log.warning("%s was not as Landslip left it, so it is kept as %s.", path, aside.name)
+
+
+def _plain(value: Mapping[str, Any]) -> dict[str, Any]:
+    """As it would read back from JSON."""
+    return json.loads(json.dumps(value))

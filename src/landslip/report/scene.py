@@ -1,0 +1,108 @@
+"""`report.html`: the scene with its outlines, and the totals, in one file that opens offline."""
+
+import base64
+import io
+from collections.abc import Mapping
+from math import floor, log10
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import PIL.Image
+import shapely
+
+from landslip.files import replacing
+from landslip.imagery.scene import Scene
+from landslip.inventory.measures import Fields
+from landslip.inventory.outlines import Outlines
+
+PICTURE_SIDE = 1600
+MOST_OUTLINES = 5000
+MOST_POINTS = 600_000
+"""With these limits the page stays at a few megabytes for any scene."""
+
+TABLE_ROWS = 15
+
+
+class SceneReport:
+    """Listens as landslides are outlined, and keeps the largest, thinned to the picture's scale."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._pixel = max(1, max(scene.grid.shape) / PICTURE_SIDE)
+        self._largest: Fields = {}
+
+    def __call__(self, outlines: Outlines, fields: Fields) -> None:
+        batch = fields | {"pixels": shapely.area(outlines.polygons), "polygon": outlines.polygons}
+        merged = {
+            name: np.concatenate([self._largest.get(name, column[:0]), column])
+            for name, column in batch.items()
+        }
+        order = np.argsort(-merged["pixels"], kind="stable")[:MOST_OUTLINES]
+        self._largest = {name: column[order] for name, column in merged.items()}
+
+    def write(self, path: Path, summary: Mapping[str, Any]) -> None:
+        grid = self._scene.grid
+        rows = [
+            dict(zip(self._largest, values, strict=True))
+            for values in zip(
+                *(c[:TABLE_ROWS].tolist() for c in self._largest.values()), strict=True
+            )
+        ]
+        down, across = grid.pixel_size or (1, 1)
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader("landslip.report"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        environment.filters["area"] = area_text
+        page = environment.get_template("scene.html").render(
+            summary=summary,
+            height=grid.shape[0],
+            width=grid.shape[1],
+            aspect=grid.shape[1] * across / (grid.shape[0] * down),
+            picture=self._picture(),
+            outlines=self._paths(),
+            rows=rows,
+            measurable=grid.measurable,
+            scale=_scale_bar(grid.shape[1] * across) if grid.measurable else None,
+        )
+        with replacing(path) as partial:
+            partial.write_text(page, encoding="utf-8")
+
+    def _picture(self) -> str:
+        jpeg = io.BytesIO()
+        PIL.Image.fromarray(self._scene.picture(PICTURE_SIDE)).save(jpeg, "JPEG", quality=85)
+        return base64.b64encode(jpeg.getvalue()).decode()
+
+    def _paths(self) -> list[dict[str, Any]]:
+        polygons = self._largest["polygon"]
+        thinned = shapely.simplify(polygons, 0.75 * self._pixel, preserve_topology=False)
+        thinned = np.where(shapely.is_empty(thinned), shapely.envelope(polygons), thinned)
+        sizes = shapely.get_num_coordinates(thinned)
+        thinned = thinned[np.cumsum(sizes) <= MOST_POINTS]
+        parts, part_owner = shapely.get_parts(thinned, return_index=True)
+        rings, ring_owner = shapely.get_rings(parts, return_index=True)
+        texts = [""] * len(thinned)
+        for owner, ring in zip(part_owner[ring_owner], shapely.to_wkt(rings, 0), strict=True):
+            texts[owner] += f"M{ring.partition('(')[2][:-1]}Z"
+        ids, areas = self._largest["id"], self._largest["area_m2"]
+        return [{"d": text, "id": ids[n], "area": areas[n]} for n, text in enumerate(texts)]
+
+
+def area_text(square_metres: float) -> str:
+    if square_metres >= 1e6:
+        return f"{square_metres / 1e6:,.2f} km²"
+    return f"{square_metres:,.0f} m²"
+
+
+def _scale_bar(metres_across: float) -> dict[str, Any]:
+    """A round length of about a fifth of the picture."""
+    most = metres_across / 4
+    power = 10 ** floor(log10(most))
+    length = max(step * power for step in (1, 2, 5) if step * power <= most * 1.000001)
+    text = f"{length / 1000:g} km" if length >= 1000 else f"{length:g} m"
+    return {"text": text, "percent": 100 * length / metres_across}

@@ -1,0 +1,42 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from landslip.imagery.raster import gdal_settings
+from landslip.imagery.synthetic import draw_hillside
+from tests.helpers import SHARED, write_raster
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _gdal():
+    with gdal_settings():
+        yield
+
+
+@pytest.fixture(scope="session")
+def hillside():
+    """Drawn pixels at 1 m, and where their four scars are."""
+    pixels, scars = draw_hillside((500, 400), seed=3)
+    pixels.flags.writeable = scars.flags.writeable = False
+    return pixels, scars
+
+
+@pytest.fixture
+def scene(tmp_path, hillside):
+    return write_raster(tmp_path / "scene.tif", hillside[0])
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the real imagery in ../shared/data is not here")
+    return SHARED

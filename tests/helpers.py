@@ -1,0 +1,102 @@
+"""Making small files, and reading results back without Landslip."""
+
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+import rasterio
+import shapely
+from affine import Affine
+
+import landslip
+from landslip.imagery.grid import Grid
+from landslip.imagery.synthetic import draw_hillside
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+UTM = "EPSG:32648"
+# 180 km from the central meridian, a metre on this map is a metre on the ground.
+EAST, NORTH = 680_000, 3_400_000
+
+
+def metres(size=1.0, east=EAST, north=NORTH):
+    return Affine(size, 0, east, 0, -size, north)
+
+
+METRE = metres()
+PLAIN = {"crs": None, "transform": None}
+
+
+def write_raster(path, values, crs=UTM, transform=METRE, mask=None, set=None, **profile):
+    """`set` holds attributes of the open dataset, such as `descriptions`."""
+    bands = values.reshape(-1, *values.shape[-2:])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    size = {"count": len(bands), "height": bands.shape[1], "width": bands.shape[2]}
+    with rasterio.open(
+        path, "w", dtype=bands.dtype, crs=crs, transform=transform, **size, **profile
+    ) as file:
+        for name, value in (set or {}).items():
+            setattr(file, name, value)
+        file.write(bands)
+        if mask is not None:
+            file.write_mask(mask)
+    return path
+
+
+def read_band(path):
+    with rasterio.open(path) as file:
+        return file.read(1)
+
+
+def write_polygons(path, polygons, crs=UTM, **options):
+    geometry = shapely.to_wkb(np.array(polygons, object))
+    pyogrio.raw.write(str(path), geometry, [], [], geometry_type="Unknown", crs=crs, **options)
+    return path
+
+
+def pixel_box(top, left, bottom, right):
+    """A rectangle of pixels on the `METRE` grid, as a polygon on the map."""
+    return shapely.box(EAST + left, NORTH - bottom, EAST + right, NORTH - top)
+
+
+def read_polygons(path):
+    meta, _, geometry, columns = pyogrio.raw.read(path, layer="landslides")
+    return shapely.from_wkb(geometry), dict(zip(meta["fields"], columns, strict=True))
+
+
+def mask_of(scene, **options):
+    """The mask that `detect` writes."""
+    with tempfile.TemporaryDirectory() as folder:
+        (summary,) = landslip.detect(scene, folder, outputs="mask", **options)["scenes"]
+        return read_band(Path(summary["folder"], "mask.tif"))
+
+
+def iou(first, second):
+    return np.sum((first == 1) & (second == 1)) / np.sum((first == 1) | (second == 1))
+
+
+def write_dataset(folder, count, side=128, seed=0):
+    """Drawn images with 0/255 masks, at 1 m."""
+    for number in range(count):
+        pixels, scars = draw_hillside((side, side), seed + number)
+        write_raster(folder / "images" / f"image_{number}.png", pixels, **PLAIN)
+        write_raster(folder / "masks" / f"mask_{number}.png", scars * np.uint8(255), **PLAIN)
+    (folder / "dataset.toml").write_text("pixel_size = 1.0\n")
+    return folder
+
+
+@contextmanager
+def scratch_folder():
+    """For property tests, whose examples must not share a folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+class ArrayProbability:
+    def __init__(self, percent, grid=None):
+        self.percent, self.grid = percent, grid or Grid(percent.shape)
+
+    def read(self, box):
+        return self.percent[box.top : box.bottom, box.left : box.right].copy()
