@@ -1,6 +1,6 @@
 """Networks by name."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -45,16 +45,21 @@ def build(name: str, bands: int = 3, pretrained: Pretrained = False, **settings:
     `pretrained` may also be the path of the encoder's weights, as they are published: a
     safetensors or PyTorch file, or a folder from Hugging Face.
     """
-    if name not in _NETWORKS:
-        raise OptionError(f"There is no network {name!r}. Choose from: {', '.join(names())}.")
     if bands < 1:
         raise OptionError(f"A network needs at least one band, not {bands}.")
-    builder, kind = _NETWORKS[name]
+    checked = check(name, settings)
+    builder = _NETWORKS[name].builder
+    return builder(bands, pretrained) if checked is None else builder(bands, pretrained, checked)
+
+
+def check(name: str, settings: Mapping[str, object]) -> Settings | None:
+    """Refuse an unknown name or setting, without the cost of building anything."""
+    if name not in _NETWORKS:
+        raise OptionError(f"There is no network {name!r}. Choose from: {', '.join(names())}.")
+    kind = _NETWORKS[name].settings
     known = list(kind.model_fields) if kind else []
     for key in settings:
         if key not in known:
             choices = f"Choose from: {', '.join(known)}." if known else "It has none at all."
             raise OptionError(f"The network {name} has no setting {key!r}. {choices}")
-    if kind is None:
-        return builder(bands, pretrained)
-    return builder(bands, pretrained, parse_settings(kind, settings, f"The network {name}"))
+    return parse_settings(kind, settings, f"The network {name}") if kind else None

@@ -75,12 +75,13 @@ class _Tiles:
 
 
 class BalancedSampler:
-    """Van–UPerAttnSeg's: for a random u, the tiles whose landslide shares are nearest u and 1 − u."""
+    """Van–UPerAttnSeg's: for a random u, the tiles with landslide shares nearest u and 1 − u."""
 
     def __init__(self, samples: Sequence[Sample], recipe: Recipe) -> None:
         self._tiles = _Tiles(samples, recipe.tile, recipe.anchors)
         self._order = np.argsort(self._tiles.shares, kind="stable")
         self._shares = self._tiles.shares[self._order]
+        self._tie = min(NEAR_TIE, self._shares[-1] / 4) + 1e-6  # where all landslides are small
 
     def draw(self, rng: np.random.Generator, number: int) -> list[Planes]:
         share = rng.random()
@@ -88,7 +89,7 @@ class BalancedSampler:
 
     def _near(self, wanted: float, rng: np.random.Generator) -> int:
         after = int(np.searchsorted(self._shares, np.float32(wanted)))
-        nearest = np.abs(self._shares[max(after - 1, 0) : after + 1] - wanted).min() + NEAR_TIE
+        nearest = np.abs(self._shares[max(after - 1, 0) : after + 1] - wanted).min() + self._tie
         first, stop = np.searchsorted(self._shares, np.array([-1, 1], "f4") * nearest + wanted)
         return int(self._order[rng.integers(first, stop)])
 

@@ -59,7 +59,7 @@ def _noise(image: Tensor, rng: Generator) -> Tensor:
 
 
 def _sensor(image: Tensor, rng: Generator) -> Tensor:
-    """Another camera and another stretch: saturation, colour cast, gain, and haze or its removal."""
+    """Another camera and another stretch: saturation, colour cast, gain, and more or less haze."""
 
     def per_band(spread: float) -> Tensor:
         return torch.tensor(rng.normal(0, spread, (len(image), 1, 1)), dtype=torch.float32)
@@ -86,7 +86,7 @@ def _gaps(image: Tensor, labels: Tensor, rng: Generator) -> tuple[Tensor, Tensor
     height, width = labels.shape
     if draw < 0.08:
         angle = rng.uniform(0, 2 * pi) if rng.random() < 0.5 else rng.integers(4) * pi / 2
-        rows, columns = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+        rows, columns = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
         missing = rows * sin(angle) + columns * cos(angle) > rng.uniform(0.1, 0.9)
     elif draw < 0.14:
         missing = rng.random((height, width), np.float32) < 10 ** rng.uniform(-3.5, -1.7)

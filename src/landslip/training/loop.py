@@ -62,8 +62,10 @@ class Trainer:
     ) -> None:
         self._recipe, self._card, self._batches = recipe, start.card, batches
         self._validation, self._folder = validation, folder
-        self._fabric = Fabric("cuda" if cuda else "cpu", devices=1, precision=_precision(cuda))
-        self._network: Network = start.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._fabric = Fabric(
+            accelerator="cuda" if cuda else "cpu", devices=1, precision=_precision(cuda)
+        )
+        self._network: Network = start.network.to(memory_format=torch.channels_last)
         self._module, self._optimiser = self._fabric.setup(
             self._network, make_optimiser(self._network, recipe)
         )

@@ -1,7 +1,7 @@
 """Recipes: every setting of a training run, as a TOML file."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,6 +11,7 @@ from landslip.errors import OptionError
 from landslip.files import Settings, StrPath, parse_settings, read_toml
 from landslip.imagery.bands import RGB
 from landslip.model.card import MULTIPLE, Windowing
+from landslip.networks.registry import check
 
 RECIPES = Path(__file__).with_name("recipes")
 
@@ -97,30 +98,43 @@ class Recipe(Settings):
         return self.steps
 
 
-def load_recipe(name: StrPath, changes: Mapping[str, Any] | None = None) -> Recipe:
-    """A built-in recipe or a file, with changes whose keys may be dotted: `windowing.stride`."""
-    built_in = {file.stem: file for file in sorted(RECIPES.glob("*.toml"))}
+def find_file(name: StrPath, folder: Path, kind: str) -> Path:
+    """The built-in TOML file of that name, or else the user's own."""
+    built_in = {file.stem: file for file in sorted(folder.glob("*.toml"))}
     path = built_in.get(str(name), Path(name))
     if not path.is_file():
         raise OptionError(
-            f"There is no recipe {str(name)!r}. Give a TOML file, or one of: {', '.join(built_in)}."
+            f"There is no {kind} {str(name)!r}. Give a TOML file, or one of: {', '.join(built_in)}."
         )
-    values = {"name": path.stem} | read_toml(path)
-    changes = changes or {}
-    if {"steps", "minutes", "epochs"} & set(changes):  # a new length replaces the recipe's own
-        values |= dict.fromkeys(("steps", "minutes", "epochs"))
-    if "network" in changes and changes["network"] != values.get("network"):
-        values |= {"start": None, "network_settings": {}}
-    for key, value in changes.items():
-        table, _, inner = key.partition(".")
-        if inner and not isinstance(values.setdefault(table, {}), dict):
-            raise OptionError(f"Recipe {name}: {table} is not a table, so it has no {inner!r}.")
-        values[table] = values[table] | {inner: value} if inner else value
-    return parse_settings(Recipe, values, f"Recipe {name}")
+    return path
 
 
-def parse_change(text: str) -> tuple[str, Any]:
-    """KEY=VALUE, where the value is TOML, or else plain text."""
+def load_recipe(name: StrPath, *layers: Mapping[str, Any]) -> Recipe:
+    """A built-in recipe or a file, under layers of changes whose keys may be dotted."""
+    path = find_file(name, RECIPES, "recipe")
+    values: dict[str, Any] = {"name": path.stem} | read_toml(path)
+    for changes in layers:
+        if {"steps", "minutes", "epochs"} & set(changes):  # a new length replaces the old one
+            values |= dict.fromkeys(("steps", "minutes", "epochs"))
+        if "network" in changes and changes["network"] != values.get("network"):
+            values |= {"start": None, "network_settings": {}}
+        for key, value in changes.items():
+            table, _, inner = key.partition(".")
+            if inner and not isinstance(values.setdefault(table, {}), dict):
+                raise OptionError(f"Recipe {name}: {table} is not a table, so it has no {inner!r}.")
+            values[table] = values[table] | {inner: value} if inner else value
+    recipe = parse_settings(Recipe, values, f"Recipe {name}")
+    if recipe.start is None and recipe.network is not None:
+        check(recipe.network, recipe.network_settings)
+    return recipe
+
+
+def parse_changes(changes: Mapping[str, Any] | Sequence[str] | None) -> dict[str, Any]:
+    """From a mapping, or from texts KEY=VALUE whose value is TOML or else plain text."""
+    return dict(changes if isinstance(changes, Mapping) else map(_parse_change, changes or ()))
+
+
+def _parse_change(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals:
         raise OptionError(f"--set {text}: write it as KEY=VALUE.")

@@ -1,27 +1,26 @@
 """A training run from start to model file, in a folder of its own."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from landslip import __version__
-from landslip.datasets.folders import Example
-from landslip.detection.detector import Detector
+from landslip.datasets.folders import Example, digest
+from landslip.detection.detector import Detector, working_shape
 from landslip.detection.engine import Hardware, open_engine, use_cuda
-from landslip.errors import DatasetError, OutputError
-from landslip.files import locked, read_json, write_json, writing_to
+from landslip.errors import OutputError
+from landslip.files import LOCK, locked, read_json, write_json, writing_to
 from landslip.model.convert import write_model
 from landslip.model.file import Model, save_model
 from landslip.progress import Progress
 from landslip.training.batches import Batches
 from landslip.training.loop import CHECKPOINT, Trainer
 from landslip.training.recipe import Recipe
-from landslip.training.samples import Sample, load_samples
+from landslip.training.samples import load_samples
 from landslip.training.split import split_by_share
 from landslip.training.start import begin
 from landslip.training.validation import validate
@@ -42,20 +41,20 @@ def run_training(
     record = {
         "format_version": 1,
         "recipe": recipe.model_dump(mode="json"),
-        "data": _digest([*examples, *(validation or ())]),
+        "data": digest([*examples, *(validation or ())]),
     }
     cuda = use_cuda(hardware.device)
     with writing_to(folder), locked(folder):
         resuming = _claim(folder, record, resume)
         torch.manual_seed(recipe.seed)
         start = begin(recipe, examples, resuming)
-        samples = [s for s in load_samples(examples, start.card, progress) if s.known]
-        _require_landslides(samples, examples)
+        shape = partial(working_shape, card=start.card)
+        samples = load_samples(examples, start.card.bands, shape, progress)
         if validation is None:
             samples, aside = split_by_share(samples, recipe.validation_share, recipe.seed)
             validation = [sample.example for sample in aside]
         else:
-            load_samples(validation, start.card, progress)  # better to fail now than after training
+            load_samples(validation, start.card.bands, shape, progress)  # fail now, not at the end
         write_json(folder / RECORD, record | {"validation": [str(e.image) for e in validation]})
 
         trainer = Trainer(start, recipe, Batches(samples, recipe), validation, folder, cuda)
@@ -74,6 +73,7 @@ def run_training(
             "pretrained": bool(recipe.start or recipe.pretrained),
             "steps": trainer.state.step,
             "best_step": trainer.state.best_step,
+            "minutes": round(trainer.state.seconds / 60, 1),
             "images": dict(Counter(sample.example.group for sample in samples)),
             "validation_images": len(validation),
             "validation_iou": round(verdict.iou, 4),
@@ -82,11 +82,12 @@ def run_training(
         model = save_model(folder / MODEL, card, draft.weights(), draft.graph())
         draft.path.unlink()
         (folder / CHECKPOINT).unlink()
-        return model
+    (folder / LOCK).unlink(missing_ok=True)
+    return model
 
 
 def _claim(folder: Path, record: dict[str, Any], resume: bool) -> bool:
-    """Make sure that the folder is this run's to write, and say whether to go on from a checkpoint."""
+    """Make sure that the folder is this run's, and say whether to go on from a checkpoint."""
     if (folder / MODEL).exists():
         raise OutputError(f"{folder} already holds a finished model. Choose another folder.")
     if not (folder / CHECKPOINT).exists():
@@ -107,21 +108,3 @@ def _claim(folder: Path, record: dict[str, Any], resume: bool) -> bool:
             "Give the first command again with --resume, or choose another folder."
         )
     return True
-
-
-def _digest(examples: Sequence[Example]) -> str:
-    """Changes with the files' names and sizes and with how they are read, but not with a move."""
-    facts = [
-        [e.group, e.reading.pixel_size, *((f.name, f.stat().st_size) for f in (e.image, e.labels))]
-        for e in examples
-    ]
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
-
-
-def _require_landslides(samples: Sequence[Sample], examples: Sequence[Example]) -> None:
-    if not any(sample.landslide for sample in samples):
-        more = f" and the other {len(examples) - 1} label files" if len(examples) > 1 else ""
-        raise DatasetError(
-            f"There is no landslide to learn from in {examples[0].labels}{more}. "
-            "Check that these are the labels, and that they cover the images."
-        )

@@ -1,6 +1,6 @@
 """Labelled images on a model's working grid, read by box."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import lru_cache
 
@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from landslip.datasets.folders import Example
 from landslip.datasets.labels import Labels, open_labels
-from landslip.detection.detector import working_shape
+from landslip.errors import DatasetError
 from landslip.imagery.box import Box, Shape
+from landslip.imagery.grid import Grid
 from landslip.imagery.resample import resample
 from landslip.imagery.scene import Scene
-from landslip.model.card import Card
 from landslip.progress import Progress, tracked
 from landslip.training.losses import IGNORE
 
@@ -29,14 +29,15 @@ Planes = NDArray[np.uint8]
 class Sample:
     """One example. `landslide` and `known` count its labelled pixels on the working grid."""
 
-    def __init__(self, example: Example, card: Card, room: int) -> None:
+    def __init__(
+        self, example: Example, bands: tuple[str, ...], shape: Callable[[Grid], Shape], room: int
+    ) -> None:
         self.example = example
-        self._bands = card.bands
-        scene, _ = _opened(example, card.bands)
-        self.shape: Shape = working_shape(scene.grid, card)
+        self._bands = bands
+        self.shape = shape(_opened(example, bands)[0].grid)
         self._whole: Planes | None = None
         self.bytes = 0
-        size = (len(card.bands) + 1) * self.shape[0] * self.shape[1]
+        size = (len(bands) + 1) * self.shape[0] * self.shape[1]
         if size <= room:
             self._whole, self.bytes = self.read(Box.of(self.shape)), size
         self.landslide = self.known = 0
@@ -75,13 +76,25 @@ def _opened(example: Example, bands: tuple[str, ...]) -> tuple[Scene, Labels]:
     return scene, open_labels(example.labels, scene.grid, example.coding)
 
 
-def load_samples(examples: Sequence[Example], card: Card, progress: Progress) -> list[Sample]:
+def load_samples(
+    examples: Sequence[Example],
+    bands: tuple[str, ...],
+    shape: Callable[[Grid], Shape],
+    progress: Progress,
+) -> list[Sample]:
+    """Those examples that have a labelled pixel, each resampled to the `shape` of its grid."""
     _opened.cache_clear()  # the files may have changed since an earlier run in this process
     samples, room = [], CACHE_BYTES
     for example in tracked(examples, len(examples), "Reading", progress):
-        samples.append(Sample(example, card, min(room, CACHE_BYTES // 16)))
+        samples.append(Sample(example, bands, shape, min(room, CACHE_BYTES // 16)))
         room -= samples[-1].bytes
-    return samples
+    if not any(sample.landslide for sample in samples):
+        more = f" and the other {len(examples) - 1} label files" if len(examples) > 1 else ""
+        raise DatasetError(
+            f"There is no landslide in {examples[0].labels}{more}. "
+            "Check that these are the labels, and that they cover the images."
+        )
+    return [sample for sample in samples if sample.known]
 
 
 def pixel_size_range(

@@ -1,0 +1,100 @@
+"""Training and scoring one row. Both are kept under a hash of all that they depend on.
+
+So an experiment resumes, changed settings never meet old results, and experiments that are
+written to one folder share the models that they have in common.
+"""
+
+import logging
+import time
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from landslip import networks
+from landslip.datasets.folders import digest
+from landslip.detection.detector import Detector
+from landslip.detection.engine import Hardware, open_engine
+from landslip.experiments.plan import Trial
+from landslip.experiments.regions import VALIDATION, Split
+from landslip.files import hash_of, read_json, replacing, write_json
+from landslip.inventory.landslides import Criteria
+from landslip.model.convert import load_network
+from landslip.model.file import Model, load_model
+from landslip.progress import Progress
+from landslip.scoring.evaluation import Preview, over_cases
+from landslip.scoring.metrics import Scores, summarise
+from landslip.training.run import MODEL, run_training
+
+PREVIEW_SIDE = 384
+
+log = logging.getLogger(__name__)
+
+
+class Outcome(NamedTuple):
+    trial: Trial
+    model: Model
+    scores: dict[str, Scores]
+    cost: dict[str, float | str]
+    previews: list[Preview]
+
+
+def run_trial(
+    trial: Trial, split: Split, folder: Path, hardware: Hardware, progress: Progress
+) -> Outcome:
+    run, recipe = trial
+    validation = split.scored[VALIDATION]
+    key = hash_of(recipe.model_dump(mode="json"), digest(split.training), digest(validation))
+    home = folder / "runs" / f"{recipe.network or 'continued'}-{key}"
+    if not (home / MODEL).exists():
+        log.info("Training %s, seed %d, in %s", run.name, recipe.seed, home)
+        run_training(recipe, split.training, validation, home, hardware, True, progress)
+    model = load_model(home / MODEL)
+
+    windowing = model.card.windowing.changed(run.window, run.stride, run.blur)
+    regions = {name: digest(examples) for name, examples in split.scored.items()}
+    key = hash_of(model.sha256, windowing.model_dump(), regions, hardware.device)
+    record, pictures = home / f"scores-{key}.json", home / f"previews-{key}.npz"
+    stored = read_json(record)
+    if stored is None or not pictures.exists():
+        card = model.card.model_copy(update={"windowing": windowing})
+        detector = Detector(card, open_engine(model, windowing, hardware), hardware.threads)
+        previews = over_cases(detector, split.shown, lambda case: case.preview(PREVIEW_SIDE))
+        with replacing(pictures) as partial:
+            np.savez_compressed(partial, *(array for preview in previews for array in preview))
+        stored = {"scores": _score(detector, split, progress), "cost": _cost(model, detector)}
+        write_json(record, stored)
+    with np.load(pictures) as file:
+        arrays = list(file.values())
+    previews = [Preview(*arrays[first : first + 3]) for first in range(0, len(arrays), 3)]
+    return Outcome(trial, model, stored["scores"], stored["cost"], previews)
+
+
+def _score(detector: Detector, split: Split, progress: Progress) -> dict[str, Scores]:
+    criteria = Criteria(threshold=detector.card.threshold, min_area=detector.card.min_area_m2)
+    scores = {}
+    for region, examples in split.scored.items():
+        counts = over_cases(detector, examples, lambda case: case.counts(criteria), progress)
+        scores[region] = summarise([("", image) for image in counts])
+    return scores
+
+
+def _cost(model: Model, detector: Detector) -> dict[str, float | str]:
+    """For one window of the size that the model was trained for."""
+    network, bands = load_network(model), len(model.card.bands)
+    side = detector.card.windowing.size
+    window = np.zeros((1, bands, side, side), np.uint8)
+    seconds = []
+    for _ in range(4):
+        began = time.perf_counter()
+        detector.engine(window)
+        seconds.append(time.perf_counter() - began)
+    return {
+        "parameters": networks.parameter_count(network),
+        "window": side,
+        "multiply_adds": networks.multiply_adds(network, bands, side),
+        "window_ms": round(1000 * median(seconds[1:]), 1),
+        "engine": f"{detector.engine.name} {detector.engine.precision}",
+        "training_minutes": model.card.training["minutes"],
+    }

@@ -1,0 +1,122 @@
+from types import SimpleNamespace
+from typing import get_args
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from landslip.datasets.folders import find_examples
+from landslip.imagery.bands import RGB
+from landslip.imagery.box import Box
+from landslip.progress import silent
+from landslip.training import samples as samples_module
+from landslip.training.anchors import anchor_starts, tile_counts
+from landslip.training.augment import augment
+from landslip.training.batches import Batches
+from landslip.training.losses import IGNORE
+from landslip.training.recipe import Augmentation, load_recipe
+from landslip.training.samples import load_samples
+from landslip.training.split import split_by_share
+from tests.helpers import write_raster
+
+
+def samples_of(folder, masks, shape=lambda grid: grid.shape):
+    """Images whose red band shows the mask, and whose green band is their number."""
+    for number, mask in enumerate(masks):
+        bands = [40 + 160 * mask, np.full(mask.shape, number), np.full(mask.shape, 99)]
+        write_raster(folder / "images" / f"{number:02}.tif", np.uint8(bands))
+        write_raster(folder / "masks" / f"{number:02}.tif", np.uint8(mask))
+    return load_samples(find_examples(folder), RGB, shape, silent)
+
+
+def corner(side, size):
+    mask = np.zeros((side, side), np.uint8)
+    mask[:size, :size] = 1
+    return mask
+
+
+def batches(samples, **changes):
+    return Batches(samples, load_recipe("van-uperattn", {"tile": 64, "augment": [], **changes}))
+
+
+@given(st.tuples(st.integers(1, 90), st.integers(1, 90)), st.integers(1, 70), st.integers(1, 12))
+def test_the_summed_area_table_counts_what_cutting_tiles_would(shape, tile, anchors):
+    labels = np.random.default_rng(0).choice(np.uint8([0, 1, IGNORE]), shape)
+    sample = SimpleNamespace(shape=shape, labels=lambda box: labels[box.within(Box.of(shape))])
+    tops, lefts = (anchor_starts(length, tile, anchors) for length in shape)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Box.tiles, "__defaults__", ((25, 31),))
+        counts = tile_counts(sample, tops, lefts, tile)
+    cut = [[labels[top : top + tile, left : left + tile] for left in lefts] for top in tops]
+    assert counts[0].tolist() == [[np.sum(piece == 1) for piece in row] for row in cut]
+    assert counts[1].tolist() == [[np.sum(piece != IGNORE) for piece in row] for row in cut]
+
+
+def test_balanced_tiles_are_half_landslide_and_uniform_ones_are_as_the_data(tmp_path):
+    samples = samples_of(tmp_path, [corner(256, 90), corner(256, 0)])
+    balanced = batches(samples, batch=200)[0][1].float().mean(dim=(1, 2))
+    np.testing.assert_allclose(balanced[::2] + balanced[1::2], 1, atol=0.06)
+    assert len(set(balanced.tolist())) > 100
+    uniform = batches(samples, sampler="uniform", batch=400, epoch_length=400, anchors=21)[0]
+    assert uniform[0][:4, 1, 0, 0].round().tolist() == [0, 1, 0, 1]
+    assert uniform[1].float().mean() == pytest.approx(0.045, abs=0.015)
+
+
+def test_where_no_tile_is_near_the_wanted_share_the_nearest_take_turns(tmp_path):
+    labels = batches(
+        samples_of(tmp_path, [corner(200, 0), np.roll(corner(200, 9), (90, 90), (0, 1))]), batch=40
+    )[0][1]
+    assert labels.sum(dim=(1, 2)).min() > 50
+    assert len({tile.numpy().tobytes() for tile in labels}) > 5
+
+
+def test_an_epoch_of_tiles_shows_each_pixel_once(tmp_path):
+    samples = samples_of(tmp_path, [corner(100, 70), corner(64, 5)])
+    labels = batches(samples, sampler="tiles", batch=5)[1][1]
+    assert ((labels == 1).sum(), (labels != IGNORE).sum()) == (70**2 + 5**2, 100**2 + 64**2)
+
+
+@pytest.mark.parametrize("sampler", ["mosaic", "balanced", "uniform", "tiles"])
+def test_labels_stay_on_their_pixels_and_a_step_always_gives_the_same_batch(tmp_path, sampler):
+    masks = [corner(150, 80), corner(50, 30).T[:40], corner(100, 60)[::-1]]
+    source = batches(samples_of(tmp_path, masks), sampler=sampler, tile=128, augment=["flips"])
+    images, labels = source[3]
+    assert (images.shape, labels.shape) == ((12, 3, 128, 128), (12, 128, 128))
+    known = labels != IGNORE
+    assert ((images[:, 0] > 120) == labels)[known].float().mean() > 0.999
+    assert torch.equal(source[3][0], images)
+    assert not torch.equal(source[4][0], images)
+
+
+def test_an_image_that_is_not_kept_in_memory_reads_the_same(tmp_path, monkeypatch):
+    (kept,) = samples_of(tmp_path, [corner(90, 41)], lambda grid: (60, 60))
+    monkeypatch.setattr(samples_module, "CACHE_BYTES", 0)
+    (streamed,) = samples_of(tmp_path, [corner(90, 41)], lambda grid: (60, 60))
+    assert (kept.bytes > 0, streamed.bytes) == (True, 0)
+    np.testing.assert_array_equal(kept.read(Box(5, 9, 50, 60)), streamed.read(Box(5, 9, 50, 60)))
+
+
+def test_both_sides_of_a_split_have_the_landslide_share_of_the_whole(tmp_path):
+    sizes = np.random.default_rng(0).integers(0, 32, 27)
+    samples = samples_of(tmp_path, [corner(32, size) for size in sizes])
+    training, validation = split_by_share(samples, 0.26, seed=0)
+    assert (len(training), len(validation), len({*training, *validation})) == (20, 7, 27)
+    for side in (training, validation):
+        share = np.mean([sample.landslide for sample in side]) / 32**2
+        assert share == pytest.approx(np.mean(sizes**2) / 32**2, abs=0.003)
+
+
+@pytest.mark.parametrize("bands", [1, 3, 5])
+@pytest.mark.parametrize("kind", get_args(Augmentation))
+def test_each_augmentation_changes_the_image_and_keeps_it_an_image(kind, bands):
+    torch.manual_seed(0)
+    image, labels = 0.2 + 0.6 * torch.rand(bands, 24, 24), torch.randint(2, (24, 24)).byte()
+    rng = np.random.default_rng(0)
+    results = [augment(image, labels, [kind], rng) for _ in range(60)]
+    assert any(not torch.equal(changed, image) for changed, _ in results)
+    for changed, own in results:
+        assert (changed.shape, changed.dtype) == (image.shape, image.dtype)
+        assert 0 <= changed.min() <= changed.max() <= 1
+        assert kind in ("flips", "gaps") or torch.equal(own, labels)
