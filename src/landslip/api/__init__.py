@@ -1,0 +1,1 @@
+"""The operations. Each takes paths and options, and returns what its command prints as JSON."""

@@ -1,0 +1,69 @@
+"""`evaluate`: a model on labelled images."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from landslip.api.options import criteria, settings, with_windowing
+from landslip.api.summary import require_metres
+from landslip.datasets.folders import DatasetSettings, find_examples
+from landslip.detection.detector import Detector
+from landslip.detection.engine import Device, Hardware, Precision, open_engine
+from landslip.files import StrPath
+from landslip.imagery.raster import gdal_settings
+from landslip.model.card import Window
+from landslip.model.file import load_model
+from landslip.progress import Progress, silent
+from landslip.scoring.counts import Counts
+from landslip.scoring.evaluation import Case, over_cases
+from landslip.scoring.metrics import Scores, summarise
+
+
+def evaluate(
+    dataset: StrPath,
+    *,
+    model: StrPath | None = None,
+    labels: StrPath | None = None,
+    aoi: StrPath | None = None,
+    exclude: StrPath | None = None,
+    threshold: float | None = None,
+    min_area: float | None = None,
+    bands: Sequence[int] | None = None,
+    range: tuple[float, float] | None = None,
+    pixel_size: float | None = None,
+    nodata: float | None = None,
+    landslide_value: float | None = None,
+    ignore_value: float | None = None,
+    window: Window | None = None,
+    stride: int | None = None,
+    blur: float | None = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Scores:
+    """Score the masks that `detect` would write for a data set, or for one scene with `labels`."""
+    loaded = load_model(model)
+    card = with_windowing(loaded.card, window, stride, blur)
+    chosen = criteria((card.threshold, card.min_area_m2), threshold, min_area)
+    hardware = settings(Hardware, device=device, precision=precision, workers=workers)
+    stated = settings(
+        DatasetSettings,
+        bands=bands,
+        range=range,
+        pixel_size=pixel_size,
+        nodata=nodata,
+        aoi=aoi,
+        exclude=exclude,
+        landslide_value=landslide_value,
+        ignore_value=ignore_value,
+    )
+
+    def measure(case: Case) -> Counts:
+        require_metres(case.scene.grid, min_area, case.scene.path)
+        return case.counts(chosen)
+
+    with gdal_settings():
+        examples = find_examples(Path(dataset), Path(labels) if labels else None, stated)
+        detector = Detector(card, open_engine(loaded, card.windowing, hardware), hardware.threads)
+        counts = over_cases(detector, examples, measure, progress)
+    return summarise(list(zip((example.group for example in examples), counts, strict=True)))

@@ -1,0 +1,125 @@
+"""One scene's way from pixels to a finished folder."""
+
+import logging
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, cast
+
+from landslip import __version__
+from landslip.api.summary import Summary, describe, require_metres, totals
+from landslip.detection.detector import Detector
+from landslip.detection.engine import Hardware, open_engine
+from landslip.files import sha256
+from landslip.imagery.scene import Reading, Scene
+from landslip.imagery.source import Source
+from landslip.inventory.folder import FILES, ResultFolder
+from landslip.inventory.landslides import Criteria, Landslides
+from landslip.inventory.products import write_products
+from landslip.inventory.rasters import ProbabilityFile, write_probability
+from landslip.model.card import Card
+from landslip.model.file import Model
+from landslip.parallel import ordered_map
+from landslip.progress import Progress, tracked
+from landslip.report.scene import SceneReport
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The settings that all the scenes of one `detect` share."""
+
+    model: Model
+    card: Card
+    criteria: Criteria
+    stated_min_area: float | None
+    reading: Reading
+    hardware: Hardware
+    block: int
+    files: tuple[str, ...]
+    output: Path
+    overwrite: bool
+
+    def run(self, source: Source, progress: Progress) -> Summary:
+        began = time.monotonic()
+        folder = self.output / source.name
+        inputs = [*source.files, *filter(None, [self.reading.aoi, self.reading.exclude])]
+        with closing(Scene(source, self.card.bands, self.reading)) as scene:
+            require_metres(scene.grid, self.stated_min_area, scene.path)
+            network_settings = self._network_settings(source)
+            settings = network_settings | self.criteria.model_dump()
+            work = self.output / f".{source.name}.work"
+            with ResultFolder(folder, work, inputs).claimed() as result:
+                summary = result.finished(settings, self.files, self.overwrite)
+                skipped = summary is not None
+                if summary is None:
+                    summary = self._make(scene, result, network_settings, progress)
+                    summary |= {"seconds": round(time.monotonic() - began, 3), "settings": settings}
+                    summary = result.publish(summary, self.files)
+        for warning in summary["warnings"]:
+            log.warning("%s: %s", scene.path, warning)
+        return cast(Summary, summary | {"folder": str(folder), "skipped": skipped})
+
+    @cached_property
+    def _detector(self) -> Detector:
+        """Loaded once, and only if some scene needs it."""
+        engine = open_engine(self.model, self.card.windowing, self.hardware)
+        return Detector(self.card, engine, self.hardware.threads, self.block)
+
+    def _network_settings(self, source: Source) -> dict[str, Any]:
+        """All that the user decides and that the probability depends on."""
+        areas = {"aoi": self.reading.aoi, "exclude": self.reading.exclude}
+        return {
+            "scene": source.fingerprint(),
+            "model": self.model.sha256,
+            "windowing": self.card.windowing.model_dump(),
+            **self.reading.model_dump(include={"bands", "range", "pixel_size"}),
+            "nodata": None if self.reading.nodata is None else repr(self.reading.nodata),
+            **{name: path and [str(path.resolve()), sha256(path)] for name, path in areas.items()},
+        }
+
+    def _make(
+        self, scene: Scene, result: ResultFolder, settings: dict[str, Any], progress: Progress
+    ) -> dict[str, Any]:
+        """Write the files into the result's stage, and return the summary."""
+        detector, workers = self._detector, self.hardware.threads
+        origin: dict[str, Any] = describe(scene, self.card) | {
+            "model": {
+                "file": str(self.model.path.resolve()),
+                "sha256": self.model.sha256,
+                **self.card.model_dump(include={"name", "network", "terms"}),
+            },
+            "engine": detector.engine.name,
+            "precision": detector.engine.precision,
+            "windowing": self.card.windowing.model_dump(),
+        }
+        scratch = result.scratch({"version": __version__, "settings": settings, "origin": origin})
+        fused, resumed = detector.run(scene, scratch, progress)
+
+        staged = {name: result.stage / file for name, file in FILES.items() if file in self.files}
+        path = result.stage / FILES["probability"]
+        boxes = scene.grid.box.tiles()
+        tiles = zip(boxes, ordered_map(fused.read, boxes, workers), strict=True)
+        # The raster is passed around, so it does not say where the user's files are.
+        public = origin | {
+            "scene": [file.name for file in scene.source.files],
+            "model": origin["model"] | {"file": self.model.path.name},
+        }
+        record = self.criteria.model_dump() | {"pixel_size": self.reading.pixel_size}
+        saving = tracked(tiles, len(boxes), "Saving", progress)
+        write_probability(path, scene.grid, saving, record | {"origin": public}, workers)
+
+        report = SceneReport(scene) if "report" in staged else None
+        with closing(ProbabilityFile(path)) as probability:
+            landslides = Landslides.find(probability, self.criteria, workers)
+            mask, polygons = staged.get("mask"), staged.get("polygons")
+            write_products(landslides, mask, polygons, report, workers, progress)
+        summary = totals(landslides, self.criteria) | origin | {"resumed_blocks": resumed}
+        if not landslides.mapped_pixels:
+            summary["warnings"] = [*origin["warnings"], "It has no data, so nothing was mapped."]
+        if report:
+            report.write(staged["report"], summary)
+        return summary

@@ -1,0 +1,80 @@
+"""`train`: fine-tune a model, or train one by a recipe."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict
+
+from landslip.api.options import given, settings
+from landslip.datasets.folders import DatasetSettings, find_examples
+from landslip.detection.engine import Device, Hardware
+from landslip.errors import OptionError
+from landslip.files import StrPath
+from landslip.imagery.raster import gdal_settings
+from landslip.progress import Progress, silent
+from landslip.training.recipe import load_recipe, parse_changes
+from landslip.training.run import run_training
+
+
+class Trained(TypedDict):
+    model: str
+    """The file that `detect` takes."""
+    steps: int
+    best_step: int
+    threshold: float
+    validation_iou: float
+
+
+def train(
+    dataset: StrPath,
+    output: StrPath,
+    *,
+    recipe: StrPath = "finetune",
+    network: str | None = None,
+    from_model: StrPath | None = None,
+    val: StrPath | None = None,
+    labels: StrPath | None = None,
+    aoi: StrPath | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    batch: int | None = None,
+    bands: Sequence[int] | None = None,
+    pixel_size: float | None = None,
+    pretrained: bool | StrPath | None = None,
+    seed: int | None = None,
+    set: Mapping[str, Any] | Sequence[str] | None = None,
+    resume: bool = False,
+    device: Device = "auto",
+    progress: Progress = silent,
+) -> Trained:
+    """Train on a data set, and write `output/model.landslip`. See docs/training.md.
+
+    `set` changes any field of the recipe, as a mapping or as KEY=VALUE texts. `pretrained` is
+    False for a random start, or the file that holds the encoder's weights.
+    """
+    if network is not None and from_model is not None:
+        raise OptionError("--from goes on with that model's network, so it excludes --network.")
+    changes = given(
+        network=network,
+        start=from_model and str(from_model),
+        steps=steps,
+        minutes=minutes,
+        batch=batch,
+        pretrained=pretrained if isinstance(pretrained, bool | None) else str(pretrained),
+        seed=seed,
+    )
+    chosen = load_recipe(recipe, changes | parse_changes(set))
+    stated = settings(DatasetSettings, bands=bands, pixel_size=pixel_size)
+    hardware = settings(Hardware, device=device)
+    with gdal_settings():
+        within = stated.model_copy(update={"aoi": Path(aoi) if aoi else None})
+        examples = find_examples(Path(dataset), Path(labels) if labels else None, within)
+        validation = find_examples(Path(val), None, stated) if val else None
+        model = run_training(chosen, examples, validation, Path(output), hardware, resume, progress)
+    record = model.card.training
+    return Trained(
+        model=str(model.path),
+        steps=record["steps"],
+        best_step=record["best_step"],
+        threshold=model.card.threshold,
+        validation_iou=record["validation_iou"],
+    )

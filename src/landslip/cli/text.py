@@ -1,0 +1,93 @@
+"""Results as text for a person."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Result = Mapping[str, Any]
+
+
+def summary(scene: Result) -> str:
+    found = f"{scene['count']:,} landslide{'s' * (scene['count'] != 1)}"
+    if scene["area_m2"] is not None:
+        found += f", {scene['area_m2']:,.0f} m² of {scene['mapped_area_m2'] / 1e6:,.3f} km² mapped"
+    took = "already finished" if scene["skipped"] else f"{scene['seconds']:.1f} s"
+    return f"{scene['name']}: {found} ({took}). Results are in {scene['folder']}"
+
+
+def detections(result: Result) -> str:
+    lines = [summary(scene) for scene in result["scenes"]]
+    if len(lines) > 1:
+        lines.append(f"In all: {result['count']:,} landslides in {len(lines):,} scenes.")
+    return "\n".join(lines)
+
+
+def scores(result: Result) -> str:
+    rows = {
+        "Landslide": result["landslide"],
+        "Background": result["background"],
+        "Mean of both": result["mean"],
+        "Landslide, per image": result["per_image"],
+        **{f"Landslide in {name}": group["landslide"] for name, group in result["groups"].items()},
+    }
+    width = max(map(len, rows))
+    lines = [f"{'':{width}}{'IoU':>11}{'Precision':>11}{'Recall':>11}{'F1':>11}"]
+    for name, row in rows.items():
+        lines.append(f"{name:{width}}" + "".join(f"{_figure(v):>11}" for v in row.values()))
+    objects = result["objects"]
+    lines += [
+        "",
+        f"Accuracy {_figure(result['accuracy'])}, kappa {_figure(result['kappa'])}, "
+        f"over {sum(result['pixels'].values()):,} pixels of {result['images']:,} "
+        f"image{'s' * (result['images'] != 1)}.",
+        f"Landslides: {objects['found']:,} found, {objects['missed']:,} missed, "
+        f"{objects['false']:,} false.",
+    ]
+    if result["unscored_pixels"]:
+        lines.append(f"{result['unscored_pixels']:,} pixels had no data, and were not scored.")
+    return "\n".join(lines)
+
+
+def trained(result: Result) -> str:
+    return (
+        f"Validation IoU {result['validation_iou']:.3f} at threshold {result['threshold']}, "
+        f"from step {result['best_step']:,} of {result['steps']:,}. The model is {result['model']}"
+    )
+
+
+def compared(result: Result) -> str:
+    rows = result["rows"]
+    names = [f"{row['run']}, {row['region']}, seed {row['seed']}" for row in rows]
+    width = max(map(len, names))
+    lines = [f"{'':{width}}{'IoU':>8}{'Dice':>8}{'mIoU':>8}"]
+    for name, row in zip(names, rows, strict=True):
+        figures = (row[key] for key in ("landslide_iou", "landslide_f1", "mean_iou"))
+        lines.append(f"{name:{width}}" + "".join(f"{_figure(value):>8}" for value in figures))
+    return "\n".join([*lines, "", *map(str, result["files"])])
+
+
+def facts(result: Result) -> str:
+    return "\n".join(_outline(result, ""))
+
+
+def _outline(table: Result, indent: str) -> Iterator[str]:
+    width = max(map(len, table), default=0)
+    for key, value in table.items():
+        tables = value if isinstance(value, list) else [value]
+        if value and all(isinstance(inner, dict) for inner in tables):
+            for inner in tables:
+                yield f"{indent}{key}"
+                yield from _outline(inner, indent + "  ")
+        else:
+            yield f"{indent}{key:{width}}  {_plain(value)}"
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, list | tuple | dict):
+        return ", ".join(map(_plain, value)) or "none"
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "–" if value is None else str(value)
+
+
+def _figure(value: float | None) -> str:
+    return "–" if value is None else f"{value:.4f}"

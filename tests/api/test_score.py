@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+
+import landslip
+from landslip.errors import DatasetError
+from tests.helpers import PLAIN, pixel_box, write_dataset, write_polygons, write_raster
+
+
+def rectangle(top, left, bottom, right):
+    mask = np.zeros((40, 50), np.uint8)
+    mask[top:bottom, left:right] = 1
+    return mask
+
+
+@pytest.fixture
+def files(tmp_path):
+    boxes = {"predicted": (10, 10, 20, 30), "true": (10, 15, 20, 40)}
+    for name, box in boxes.items():
+        write_raster(tmp_path / f"{name}.tif", rectangle(*box))
+        write_polygons(tmp_path / f"{name}.gpkg", [pixel_box(*box)])
+    return tmp_path
+
+
+@pytest.mark.parametrize("kinds", [("tif", "tif"), ("tif", "gpkg"), ("gpkg", "tif")])
+def test_rasters_and_polygons_score_alike(files, kinds):
+    scores = landslip.score(files / f"predicted.{kinds[0]}", files / f"true.{kinds[1]}")
+    assert scores["pixels"] == {"tp": 150, "fp": 50, "fn": 100, "tn": 1700}
+    assert scores["objects"] == {"found": 1, "missed": 0, "false": 0}
+
+
+def test_polygons_against_polygons(files):
+    scores = landslip.score(files / "predicted.gpkg", files / "true.gpkg")
+    assert scores["landslide"]["iou"] == pytest.approx(0.5, abs=0.02)
+
+
+def test_only_the_area_of_interest_is_scored(files):
+    aoi = write_polygons(files / "aoi.gpkg", [pixel_box(0, 0, 40, 20)])
+    scores = landslip.score(files / "predicted.tif", files / "true.tif", aoi=aoi)
+    assert scores["pixels"] == {"tp": 50, "fp": 50, "fn": 0, "tn": 700}
+
+
+def test_a_probability_is_thresholded(files):
+    path = write_raster(files / "p.tif", rectangle(10, 15, 20, 40) * np.float32(0.4) + 0.2)
+    assert landslip.score(path, files / "true.tif", threshold=0.5)["landslide"]["iou"] == 1
+    aoi = write_polygons(files / "aoi.gpkg", [pixel_box(0, 0, 40, 20)])
+    scores = landslip.score(path, files / "true.tif", threshold=0.1, aoi=aoi)
+    assert scores["pixels"] == {"tp": 50, "fp": 750, "fn": 0, "tn": 0}
+
+
+def test_folders_pair_by_name_and_an_odd_file_is_an_error(tmp_path):
+    for number in (1, 2):
+        mask = rectangle(0, 0, number, 10)
+        write_raster(tmp_path / "a" / f"pred_{number}.png", mask, **PLAIN)
+        write_raster(tmp_path / "b" / f"mask_{number}.png", mask * 255, **PLAIN)
+    assert landslip.score(tmp_path / "a", tmp_path / "b")["pixels"]["tp"] == 30
+    (tmp_path / "a" / "pred_2.png").unlink()
+    with pytest.raises(DatasetError, match="mask_2"):
+        landslip.score(tmp_path / "a", tmp_path / "b")
+
+
+def test_evaluate_is_detect_and_then_score(tmp_path):
+    for group, seed in (("east", 0), ("west", 5)):
+        images = write_dataset(tmp_path / "data" / group, 3, seed=seed) / "images"
+        landslip.detect(images, tmp_path / "out" / group, pixel_size=1)
+    evaluated = landslip.evaluate(tmp_path / "data")
+    assert list(evaluated["groups"]) == ["east", "west"]
+    assert evaluated["pixels"]["tp"] > 0
+    assert evaluated == landslip.score(tmp_path / "out", tmp_path / "data")
+    east = landslip.score(tmp_path / "out" / "east", tmp_path / "data" / "east" / "masks")
+    assert east == evaluated["groups"]["east"]
+
+
+def test_each_file_of_a_result_scores_the_same(tmp_path, scene, hillside):
+    landslip.detect(scene, tmp_path / "out")
+    truth = write_raster(tmp_path / "truth.tif", hillside[1].astype(np.uint8))
+    expected = landslip.evaluate(scene, labels=truth)
+    for name in ("", "mask.tif", "probability.tif", "landslides.gpkg"):
+        assert landslip.score(tmp_path / "out" / "scene" / name, truth) == expected
+
+
+def test_the_bundled_model_on_the_real_validation_images(shared):
+    groups = landslip.evaluate(shared / "landslides" / "val")["groups"]
+    labelled = ["bijie", "jiuzhaigou", "sentinel2", "sichuan"]
+    assert np.mean([groups[name]["landslide"]["iou"] for name in labelled]) >= 0.55
+    assert groups["slide-free"]["accuracy"] > 0.99

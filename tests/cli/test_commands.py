@@ -1,0 +1,120 @@
+import inspect
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+import landslip
+from landslip.cli.commands import app
+from tests.helpers import write_dataset
+
+WITHOUT_TORCH = """
+import sys
+sys.modules.update(dict.fromkeys(["torch", "timm", "lightning", "safetensors", "matplotlib"]))
+"""
+
+WATCH_THE_NETWORK = """
+import os, sys
+
+def watch(event, arguments):
+    if event.startswith(("socket.", "urllib.", "http.")) and event != "socket.__new__":
+        os.write(2, f"NETWORK {event} {arguments}".encode())
+        os._exit(99)
+
+sys.addaudithook(watch)
+"""
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def process(prelude, *arguments, **options):
+    code = f"{prelude}\nfrom landslip.cli import main\nmain()"
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def test_json_is_one_object_and_text_is_for_people(tmp_path, scene):
+    dataset = write_dataset(tmp_path / "data", 1)
+    result = tmp_path / "out" / "scene"
+    commands = [
+        (["detect", scene, "-o", result.parent, "--bands", "1,2,3", "--range", "0,255"], "count"),
+        (["vectorize", result / "probability.tif", "-o", tmp_path / "v"], "count"),
+        (["score", result, tmp_path / "v"], "kappa"),
+        (["evaluate", dataset, "--window", "whole"], "kappa"),
+        (["inspect", scene], "scaling"),
+        (["inspect", dataset], "landslide_share"),
+        (["inspect"], "windowing"),
+    ]
+    for arguments, key in commands:
+        as_json, as_text = invoke(*arguments, "--json"), invoke(*arguments)
+        assert as_json.exit_code == as_text.exit_code == 0
+        assert key in json.loads(as_json.stdout)
+        assert not as_text.stdout.startswith("{")
+
+
+@pytest.mark.parametrize("content", [None, b"", b"not an image"])
+def test_a_missing_or_unreadable_scene_is_exit_2_with_its_name(tmp_path, content):
+    path = tmp_path / "[red] scene.tif"
+    if content is not None:
+        path.write_bytes(content)
+    result = invoke("detect", path, "-o", tmp_path / "out")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert str(path) in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_batch_with_a_failure_reports_both_sides(tmp_path, scene):
+    result = invoke("detect", tmp_path / "gone.tif", scene, "-o", tmp_path / "out", "--json")
+    printed = json.loads(result.stdout)
+    assert (result.exit_code, len(printed["scenes"]), len(printed["failed"])) == (2, 1, 1)
+
+
+def test_an_output_that_is_a_file_is_exit_2(scene):
+    result = invoke("detect", scene, "-o", scene)
+    assert result.exit_code == 2
+    assert "cannot be written" in result.stderr
+
+
+@pytest.mark.parametrize("command", app.registered_commands, ids=lambda c: c.callback.__name__)
+def test_every_option_is_a_keyword_of_the_api_with_the_same_default(command):
+    operation = inspect.signature(getattr(landslip, command.callback.__name__)).parameters
+    for name, option in inspect.signature(command.callback).parameters.items():
+        if name not in ("json", "outputs"):
+            assert str(option.default) == str(operation[name].default)
+
+
+def test_help_imports_nothing_heavy():
+    blocked = "import sys; sys.modules.update(dict.fromkeys(['numpy', 'rasterio', 'openvino']))"
+    assert process(blocked, "detect", "--help").returncode == 0
+
+
+def test_without_pytorch_detect_works_and_train_names_the_install_line(tmp_path, scene):
+    assert process(WITHOUT_TORCH, "detect", scene, "-o", tmp_path).returncode == 0
+    for arguments in (["train", tmp_path], ["detect", scene, "--device", "cuda"]):
+        result = process(WITHOUT_TORCH, *arguments, "-o", tmp_path / "run")
+        assert result.returncode == 2
+        assert 'pip install ".[train]"' in result.stderr
+
+
+def test_detect_opens_no_connection(tmp_path, scene):
+    # OpenVINO keeps quiet by itself in CI and under pytest, which would hide a leak.
+    home = tmp_path / "home"
+    home.mkdir()
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home)}
+    result = process(WATCH_THE_NETWORK, "detect", scene, "-o", tmp_path, env=environment)
+    assert result.returncode == 0
+    assert "NETWORK" not in result.stderr
+    assert not list(home.glob("intel/*"))  # where its telemetry keeps an identifier
+
+
+def test_a_terminal_gets_a_progress_bar(tmp_path, scene):
+    result = process(
+        "", "detect", scene, "-o", tmp_path, env=os.environ | {"FORCE_COLOR": "1", "TERM": "xterm"}
+    )
+    assert "Detecting" in result.stderr
+    assert "Detecting" not in result.stdout
