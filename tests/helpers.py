@@ -12,6 +12,7 @@ from affine import Affine
 
 import landslip
 from landslip.imagery.grid import Grid
+from landslip.imagery.scene import Reading, Scene
 from landslip.imagery.synthetic import draw_hillside
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -43,6 +44,11 @@ def write_raster(path, values, crs=UTM, transform=METRE, mask=None, set=None, **
         if mask is not None:
             file.write_mask(mask)
     return path
+
+
+def read_whole(source, **reading):
+    scene = Scene(source, reading=Reading(**reading))
+    return scene.read(scene.grid.box, scene.grid.shape)
 
 
 def read_band(path):

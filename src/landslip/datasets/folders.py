@@ -84,8 +84,12 @@ def digest(examples: Sequence[Example]) -> str:
         return _content(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns)
 
     facts = [
-        [e.group, astuple(e.coding), repr(e.reading.model_dump(exclude={"aoi", "exclude"}))]
-        + [content(path) for path in (e.image, e.labels, e.reading.aoi, e.reading.exclude)]
+        (
+            e.group,
+            astuple(e.coding),
+            repr(e.reading.model_dump(exclude={"aoi", "exclude"})),
+            [content(path) for path in (e.image, e.labels, e.reading.aoi, e.reading.exclude)],
+        )
         for e in examples
     ]
     return hash_of(facts)

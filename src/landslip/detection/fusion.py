@@ -24,7 +24,11 @@ Sums = NDArray[np.uint16]
 
 def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> Sums | None:
     """The block's part of the probability over `block.box`, or None if it has no data."""
-    pixels, valid = scene.read(block.box, windows.shape)
+    if scene.grid.south_up:  # a network's answer to a mirror image is near, but not the same
+        image = scene.read(block.box.flipped(windows.shape[0]), windows.shape)
+        pixels, valid = image.pixels[:, ::-1], image.valid[::-1]
+    else:
+        pixels, valid = scene.read(block.box, windows.shape)
     if not valid.any():
         return None
     sums = np.zeros(block.box.shape, np.uint16)

@@ -53,6 +53,8 @@ class FusedProbability:
         return percent
 
     def _sums(self, box: Box) -> tuple[NDArray[np.uint16], NDArray[np.bool_]]:
+        if self.grid.south_up:  # the blocks are upright
+            box = box.flipped(self.working_shape[0])
         sums, valid = np.zeros(box.shape, np.uint16), np.zeros(box.shape, bool)
         tops, lefts, bottoms, rights = self._boxes.T
         near = (tops < box.bottom) & (box.top < bottoms) & (lefts < box.right) & (box.left < rights)
@@ -64,7 +66,7 @@ class FusedProbability:
                 seen = part != UNSEEN
                 sums[shared.within(box)] += part * seen
                 valid[shared.within(box)] |= seen
-        return sums, valid
+        return (sums[::-1], valid[::-1]) if self.grid.south_up else (sums, valid)
 
     def _planes(self, box: Box) -> NDArray[np.float32]:
         """The sums and their validity on the working grid, both blurred if the model asks."""

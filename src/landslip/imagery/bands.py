@@ -9,32 +9,47 @@ from landslip.imagery.raster import Dataset
 
 RGB = ("red", "green", "blue")
 
-_SYNONYMS = {
-    "r": "red",
-    "g": "green",
-    "b": "blue",
-    "n": "nir",
-    "near infrared": "nir",
-    "nearinfrared": "nir",
-}
+_INITIALS = {"r": "red", "g": "green", "b": "blue", "n": "nir"}
 _COLOURS = ("red", "green", "blue", "nir")
-_SENTINEL2 = {"b02": "blue", "b03": "green", "b04": "red", "b08": "nir"}
+_NUMBERED = {"b2": "blue", "b3": "green", "b4": "red", "b8": "nir"}
+"""Sentinel-2's numbers, whose first three are Landsat 8's and 9's too."""
+
+_ONLY_THEIRS = {"b8a", "b9", "b10", "b11", "b12"}
 
 
-def band_name(description: str) -> str:
-    """The colour that a description such as 'Band 4 - Red (665 nm)' means, else the text."""
-    words = re.findall(r"[a-z]+\d*[a-z]?", description.lower().replace("-", " "))
+def _words(description: str) -> list[str]:
+    return re.findall(r"[a-z]+\d*[a-z]?", description.lower())
+
+
+def band_names(descriptions: Sequence[str | None]) -> list[str]:
+    """The colour that each description, such as 'Red (665 nm)' or 'B04', means; else its text."""
+    codes = [
+        {re.sub("^b0", "b", word) for word in _words(text or "") if re.match(r"b\d", word)}
+        for text in descriptions
+    ]
+    present = set().union(*codes)
+    # Where there is a B1 it is blue, as on Landsat 7 and PlanetScope, or it only counts bands.
+    padded = any("b04" in _words(text or "") for text in descriptions)
+    numbered = padded or "b1" not in present or bool(present & _ONLY_THEIRS)
+    return [
+        _colour(text or "")
+        or next((_NUMBERED[code] for code in own if numbered and code in _NUMBERED), None)
+        or (text or "").strip().lower()
+        for text, own in zip(descriptions, codes, strict=True)
+    ]
+
+
+def _colour(description: str) -> str | None:
+    words = _words(description)
     text = " ".join(words)
-    if text in _SYNONYMS:
-        return _SYNONYMS[text]
-    if "near infrared" in text:
+    if text in _INITIALS:
+        return _INITIALS[text]
+    if re.search("near ?infra", text):
         return "nir"
-    if not {"edge", "coastal", "deep"} & set(words):
-        # Only the zero-padded B02 is Sentinel-2's alone: B2 is another colour on Landsat 7.
-        colours = {_SENTINEL2.get(word, word) for word in words} & set(_COLOURS)
-        if len(colours) == 1:
-            return colours.pop()
-    return description.strip().lower()
+    colours = set(words) & set(_COLOURS)
+    if len(colours) == 1 and not {"edge", "coastal", "deep", "infra"} & set(words):
+        return colours.pop()
+    return None
 
 
 def choose_bands(
@@ -56,7 +71,7 @@ def choose_bands(
             )
         return tuple(given)
 
-    described = [band_name(text or "") for text in dataset.descriptions]
+    described = band_names(dataset.descriptions)
     if all(described.count(name) == 1 for name in wanted):
         return tuple(described.index(name) + 1 for name in wanted)
 
@@ -64,8 +79,9 @@ def choose_bands(
     tagged = [colour.name for colour in dataset.colorinterp]
     if all(tagged.count(name) == 1 for name in wanted):
         numbers = tuple(tagged.index(name) + 1 for name in wanted)
-    if len(numbers) == len(wanted) and not any(
-        described[band - 1] in _COLOURS and name in _COLOURS and described[band - 1] != name
+    said = [own if own in _COLOURS else tag for own, tag in zip(described, tagged, strict=True)]
+    if len(numbers) == len(wanted) and all(
+        said[band - 1] == name or said[band - 1] not in _COLOURS or name not in _COLOURS
         for band, name in zip(numbers, wanted, strict=True)
     ):
         return numbers

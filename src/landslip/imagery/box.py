@@ -47,6 +47,10 @@ class Box(NamedTuple):
     def grown(self, margin: int) -> Box:
         return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
+    def flipped(self, height: int) -> Box:
+        """The same pixels once a raster of this height is turned upside down."""
+        return Box(height - self.bottom, self.left, height - self.top, self.right)
+
     def rescaled(self, shape: Shape, to: Shape) -> Box:
         """The least box that holds this one when a raster of `shape` is resampled to `to`."""
         return Box(

@@ -21,6 +21,9 @@ MAP_SIDE = 1536
 LEAST_CONTACT = 24
 """Pixels along the scene's edge."""
 
+RINGING = 3
+"""Near its edge, lossy fill strays by this many times what it does elsewhere."""
+
 LARGE = {"black": (0.02, 0.005), "white": (0.08, 0.05)}
 """A collar holds this share of the scene's edge, or this share of its area."""
 
@@ -44,10 +47,7 @@ class Collar:
 
 def find_collars(dataset: Dataset, reader: ValueReader) -> list[Collar]:
     """A scene's collars. Only its edge is read unless that looks like one."""
-    lossy = dataset.driver in ("JPEG", "WEBP") or dataset.profile.get("compress") in (
-        "jpeg",
-        "webp",
-    )
+    lossy = {dataset.driver.lower(), dataset.profile.get("compress")} & {"jpeg", "webp"}
     tolerance = 6 if lossy and reader.dtype == np.uint8 else 0
     fills = _fills_on(_edge(dataset, reader), tolerance)
     if not fills:
@@ -100,14 +100,20 @@ def _trace(thin: Values, value: float, tolerance: float, shape: Shape) -> Collar
     large = (contact >= LARGE[colour][0]) | (area >= LARGE[colour][1])
     large &= contact * 2 * sum(shape) >= LEAST_CONTACT
 
+    # JPEG rings beside a sharp edge, so what is nearly fill says nothing of the ground.
+    ground &= ~_is_fill(thin.bands, value, RINGING * tolerance)
     region = np.zeros_like(fill)
     for part in np.flatnonzero(large[1:]) + 1:
-        # Two pixels of margin also take in the fill that thinning stepped over.
-        widened = ndimage.maximum_filter(parts == part, size=5)
+        # The margin takes in that ringing, and the fill that thinning stepped over.
+        widened = ndimage.maximum_filter(parts == part, size=11 if tolerance else 5)
         beside = brightness[widened & ground]
         if not beside.size or _abrupt(np.median(beside), value, typical):
             region |= widened
-    return Collar(colour, value, 3 * tolerance, region) if region.any() else None
+    if not region.any():
+        return None
+    if region.shape != shape:  # a collar's tips run on along the edge, too thin to be on the map
+        region[[0, -1]] = region[:, [0, -1]] = True
+    return Collar(colour, value, RINGING * tolerance, region)
 
 
 def _abrupt(beside: float, fill: float, typical: float) -> bool:

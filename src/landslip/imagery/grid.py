@@ -48,6 +48,11 @@ class Grid:
         return not self.transform.is_identity or self.crs is not None
 
     @property
+    def south_up(self) -> bool:
+        """Whether the rows are stored as the mirror image of a map."""
+        return not self.transform.is_identity and self.transform.determinant > 0
+
+    @property
     def measurable(self) -> bool:
         """Whether anything can be said in metres."""
         return self.stated_pixel_size is not None or self.crs is not None

@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 
 from landslip.imagery.raster import Dataset
 
-FULL_SCALES = (1.0, 100.0, 255.0, 1023.0, 2047.0, 4095.0, 10_000.0, 16_383.0, 32_767.0, 65_535.0)
-"""The values of white that sensors and software use."""
+FULL_SCALES = {
+    **dict.fromkeys([1, 100, 255, 10_000, 32_767, 65_535], 0.6),
+    **dict.fromkeys([1023, 2047, 4095, 16_383], 0.8),  # bright reflectance lies just below these
+}
+"""The values of white that are in use, and the share of each that a scene must reach to mean it."""
 
 DARK_QUARTER_AT_MOST = 80 / 255
 """The cap on gain. In a scene of plain forest the brightest trees must not become white."""
@@ -18,8 +21,11 @@ DARK_QUARTER_AT_MOST = 80 / 255
 MIDDLE_AT_LEAST = 40 / 255
 """The floor on gain. Cloud and snow must not push the ground into black."""
 
-DARKEST_AT_MOST = 0.12
-"""Darkest pixels that are further than this from black betray an offset."""
+KNOWN_OFFSETS = (0.1, 1000.0, 5000.0, 7273.0)
+"""Zero reflectance in Sentinel-2 since 2022 (as floats too), and in Landsat's levels 1 and 2."""
+
+DIMMEST_MIDDLE = 22 / 255
+"""A scene may be this dark on a scale that it states, or that its brightest pixels point to."""
 
 
 @dataclass(frozen=True)
@@ -66,14 +72,14 @@ def decide_scaling(
     if (scales != 1).any() or offsets.any():
         basis = "scale, offset and values"
     elif stored.dtype.kind in "iu":
-        if bits and _middle(values) >= MIDDLE_AT_LEAST / 2 * 2**bits:
+        if bits and _middle(values) >= DIMMEST_MIDDLE * 2**bits:
             return Scaling.uniform(0, 2**bits - 1, count, "bit depth")
         step = int(np.gcd.reduce(stored.ravel()))
         if step and stored.min() >= 0 and stored.max() <= 255 * step and np.ptp(stored) > 8 * step:
             return Scaling.uniform(0, 255 * step, count, "8-bit values in a wider type")
 
     black = 0.0 if offsets.any() else _black(values)
-    white = black + _white(values - black)
+    white = black + (abs(_white(values - black)) or 1)
     lows, highs = (black - offsets) / scales, (white - offsets) / scales
     return Scaling(tuple(lows.tolist()), tuple(highs.tolist()), basis)
 
@@ -82,22 +88,33 @@ def _middle(values: NDArray[np.float64]) -> float:
     return float(np.quantile(values.mean(axis=0), 0.6))
 
 
+def _brightest(values: NDArray[np.float64]) -> float:
+    return float(np.quantile(values.max(axis=0), 0.9995))
+
+
 def _black(values: NDArray[np.float64]) -> float:
-    """Zero, unless the darkest pixels show that the values are shifted, as Sentinel-2's are."""
-    darkest = float(np.quantile(values.min(axis=0), 0.001))
-    span = _white(values - darkest)
-    if -0.02 * span <= darkest <= DARKEST_AT_MOST * span:
-        return 0.0
-    return darkest - (DARKEST_AT_MOST / 4 * span if darkest > 0 else 0)
+    """Zero, unless the darkest pixels show that the values are shifted."""
+    darkest, middle = float(np.quantile(values.min(axis=0), 0.001)), _middle(values)
+    shade, span = middle - darkest, _brightest(values) - darkest
+    if darkest < -0.1 * shade:  # shifted down, as signed data may be
+        return darkest
+    fitting = [offset for offset in KNOWN_OFFSETS if 0.9 * offset <= darkest <= 1.9 * offset]
+    black = max((offset for offset in fitting if middle > 1.05 * offset), default=0.0)
+    varied = span > min(2.5 * shade, darkest - black) > 0
+    if varied and darkest - black > max(shade, 0.35 * span):
+        # Ground this varied has shadows, and no haze lifts them so far.
+        return darkest - 0.03 * span
+    return black
 
 
 def _white(values: NDArray[np.float64]) -> float:
-    """The bright end of the values, within the limits on gain, or a full scale just above it."""
-    brightest = float(np.quantile(values.max(axis=0), 0.9995))
-    dark_quarter = float(np.quantile(values.mean(axis=0), 0.25))
-    white = min(brightest, _middle(values) / MIDDLE_AT_LEAST)
-    white = max(white, dark_quarter / DARK_QUARTER_AT_MOST)
-    for full in FULL_SCALES:
-        if brightest <= 1.02 * full and 0.8 * full <= white <= 1.6 * full:
+    """A full scale that the values point to, or their bright end within the limits on gain."""
+    brightest, middle, top = _brightest(values), _middle(values), float(values.max())
+    least = float(np.quantile(values.mean(axis=0), 0.25)) / DARK_QUARTER_AT_MOST
+    if np.mean(values == top) > 1e-4 and 0.6 * least <= top <= middle / DIMMEST_MIDDLE:
+        return top  # whoever made the scene clipped it here
+    for full, share in sorted(FULL_SCALES.items()):
+        reached = max(brightest, least) >= share * full and middle >= DIMMEST_MIDDLE * full
+        if reached and max(brightest / 1.02, 0.6 * least) <= full:
             return full
-    return white if white > 0 else 1.0
+    return max(min(brightest, middle / MIDDLE_AT_LEAST), least)

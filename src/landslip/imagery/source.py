@@ -1,32 +1,22 @@
 """From the paths that a user gives to the scenes that they mean."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from xml.etree import ElementTree as xml
 
 import rasterio
-from rasterio.dtypes import dtype_rev, typename_fwd
 from rasterio.enums import ColorInterp
 
 from landslip.errors import SceneError
-from landslip.imagery.raster import Dataset, grid_of, open_raster
+from landslip.imagery.raster import Dataset, open_raster
+from landslip.imagery.virtual import BAND_IN_NAME, in_colour, stacked
 
 RASTER_SUFFIXES = (
     ".tif .tiff .gtif .gtiff .geotiff .cog .btf .vrt .jp2 .j2k .png .jpg .jpeg .webp .bmp .gif "
     ".img .ntf .nitf .pix .ecw .sid"
 ).split()
 _SIDECAR_SUFFIXES = ".ovr .msk .aux .rrd .xml .txt .csv .pdf .gpkg .zip".split()
-
-_BAND_IN_NAME = re.compile(r"(?<![a-z0-9])(b\d\d?|b8a|red|green|blue|nir)(?![a-z0-9])", re.I)
-_LANDSAT = re.compile(r"L[COTE]0?([4-9])", re.I)
-_LANDSAT_8 = {"b2": "blue", "b3": "green", "b4": "red", "b5": "nir"}
-_LANDSAT_4 = {"b1": "blue", "b2": "green", "b3": "red", "b4": "nir"}
-
-MIN_PALETTE_COLOURS = 32
-"""With fewer, a paletted file is a map of classes rather than a photograph."""
 
 
 @dataclass(frozen=True)
@@ -48,17 +38,12 @@ class Source:
     def open(self, overview: int | None = None) -> Dataset:
         options = {} if overview is None else {"overview_level": overview}
         if len(self.files) > 1:
-            return rasterio.open(_stack(self.files), **options)
+            return rasterio.open(stacked(self.files), **options)
         dataset = open_raster(self.path, **options)
         if dataset.count != 1 or dataset.colorinterp[0] != ColorInterp.palette:
             return dataset
         with dataset:
-            if len(set(dataset.colormap(1).values())) < MIN_PALETTE_COLOURS:
-                raise SceneError(
-                    f"{self.path} has one band with a small colour table, so it is a map of "
-                    "classes, not imagery. Give the image that it was made from."
-                )
-        return rasterio.open(f"vrt://{self.path.absolute()}?expand=rgba", **options)
+            return rasterio.open(in_colour(self.path, dataset), **options)
 
     def fingerprint(self) -> list[tuple[str, int, int]]:
         """Path, size and time of every file that the pixels come from."""
@@ -127,7 +112,7 @@ def _gather_bands(files: Sequence[Path]) -> list[Source]:
     """Join single-band files whose names differ only in the band."""
     groups: dict[tuple[Path, str, bool], list[Path]] = defaultdict(list)
     for file in files:
-        matches = list(_BAND_IN_NAME.finditer(file.stem))
+        matches = list(BAND_IN_NAME.finditer(file.stem))
         if matches and _bands(file) == 1:
             rest = file.stem[: matches[-1].start()].rstrip("_-. ") + file.stem[matches[-1].end() :]
             groups[file.parent, rest.strip("_-. "), True].append(file)
@@ -164,42 +149,3 @@ def _named_apart(sources: list[Source]) -> list[Source]:
         if len({text.casefold() for text in proposed}) == len(sources):
             return [replace(s, name=text) for s, text in zip(sources, proposed, strict=True)]
     return [replace(source, name=f"{source.name}_{n}") for n, source in enumerate(sources, 1)]
-
-
-def _band_of(file: Path) -> str:
-    token = _BAND_IN_NAME.findall(file.stem)[-1].lower()
-    if landsat := _LANDSAT.match(file.stem):
-        return (_LANDSAT_8 if int(landsat[1]) >= 8 else _LANDSAT_4).get(token, token)
-    return token
-
-
-def _stack(files: Sequence[Path]) -> str:
-    """A VRT of band files, on the grid of the colour bands, each band described by its name."""
-    anchors = [file for file in files if _band_of(file) in ("red", "b04")]
-    with open_raster((anchors or files)[0]) as anchor:
-        height, width = anchor.shape
-        bounds, grid = anchor.bounds, grid_of(anchor)
-    root = xml.Element("VRTDataset", rasterXSize=str(width), rasterYSize=str(height))
-    if grid.crs is not None:
-        xml.SubElement(root, "SRS").text = grid.crs.to_wkt()
-    if grid.placed:
-        xml.SubElement(root, "GeoTransform").text = ",".join(map(repr, grid.transform.to_gdal()))
-    for number, file in enumerate(files, 1):
-        with open_raster(file) as part:
-            # Landsat's panchromatic band is inset by a quarter of a colour pixel.
-            if max(abs(a - b) for a, b in zip(part.bounds, bounds, strict=True)) > min(part.res):
-                raise SceneError(
-                    f"{file} does not cover the same ground as {anchor.name}, so they cannot be "
-                    "bands of one scene. Give only the bands of one product."
-                )
-            kind = typename_fwd[dtype_rev[part.dtypes[0]]]
-            band = xml.SubElement(root, "VRTRasterBand", dataType=kind, band=str(number))
-            tags = {"Scale": part.scales[0], "Offset": part.offsets[0], "NoDataValue": part.nodata}
-            for tag, value in {"Description": _band_of(file), **tags}.items():
-                if value is not None:
-                    xml.SubElement(band, tag).text = str(value)
-            source = xml.SubElement(band, "SimpleSource")
-            xml.SubElement(source, "SourceFilename").text = str(file.absolute())
-            for tag, (rows, columns) in {"SrcRect": part.shape, "DstRect": grid.shape}.items():
-                xml.SubElement(source, tag, xOff="0", yOff="0", xSize=str(columns), ySize=str(rows))
-    return xml.tostring(root, encoding="unicode")

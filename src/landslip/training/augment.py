@@ -70,6 +70,8 @@ def _sensor(image: Tensor, rng: Generator) -> Tensor:
     brightness = float(grey.mean())
     low, high = (-0.2 if brightness < 0.2 else -0.55), (0.25 if brightness > 0.5 else 0.65)
     image = image * (rng.uniform(low, high) + per_band(0.06)).exp()
+    if rng.random() < 0.15:  # thick haze, or an offset that was never taken off
+        return torch.lerp(image, rng.uniform(0.4, 0.9) + per_band(0.03), rng.uniform(0.2, 0.55))
     haze = rng.uniform(-0.4 * min(brightness, 0.3), 0.14) + per_band(0.012)
     return image * (1 - haze) + haze
 

@@ -1,0 +1,195 @@
+import numpy as np
+import PIL.Image
+import pytest
+import rasterio
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage
+
+import landslip
+from landslip.errors import DatasetError
+from landslip.imagery.scene import Scene
+from landslip.imagery.values import ValueReader
+from tests.helpers import (
+    iou,
+    mask_of,
+    metres,
+    pixel_box,
+    read_whole,
+    scratch_folder,
+    write_polygons,
+    write_raster,
+)
+
+
+def with_gaps(path, pixels, valid, how, **profile):
+    if how == "value":
+        return write_raster(path, pixels * valid, nodata=0, **profile)
+    if how == "value in one band":
+        values = pixels.astype(np.int16)
+        values[1, ~valid] = -9999
+        return write_raster(path, values, nodata=-9999, **profile)
+    if how == "huge value":
+        least = np.finfo(np.float32).min
+        return write_raster(path, np.where(valid, pixels, least), nodata=least, **profile)
+    if how == "nan":
+        return write_raster(path, np.where(valid, pixels, np.float32("nan")), **profile)
+    if how == "alpha":
+        return write_raster(path, np.concatenate([pixels, [valid * np.uint8(255)]]), **profile)
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=how == "internal mask"):
+        return write_raster(path, pixels, mask=valid, **profile)
+
+
+WAYS = [
+    "value",
+    "value in one band",
+    "huge value",
+    "nan",
+    "alpha",
+    "internal mask",
+    "external mask",
+]
+
+
+@pytest.mark.parametrize("how", WAYS)
+@settings(max_examples=6)
+@given(
+    shape=st.tuples(st.integers(1, 150), st.integers(1, 150)),
+    size=st.sampled_from([0.13, 1, 9]),
+    share=st.sampled_from([0.01, 0.5, 0.99, 1]),
+    grain=st.sampled_from([0, 6]),
+)
+def test_no_data_stays_exactly_no_data(hillside, how, shape, size, share, grain):
+    field = ndimage.gaussian_filter(np.random.default_rng(0).random(shape), grain)
+    valid = field > np.quantile(field, share)
+    pixels = hillside[0][:, 60 : 60 + shape[0], 40 : 40 + shape[1]]
+    with scratch_folder() as folder:
+        mask = mask_of(with_gaps(folder / "a.tif", pixels, valid, how, transform=metres(size)))
+    np.testing.assert_array_equal(mask != 255, valid)
+
+
+def test_stray_nan_does_not_change_the_landslides(tmp_path, scene, hillside):
+    valid = np.random.default_rng(0).random((500, 400)) > 0.002
+    found = mask_of(with_gaps(tmp_path / "a.tif", hillside[0], valid, "nan"))
+    assert iou(found[valid], mask_of(scene)[valid]) > 0.95
+
+
+def test_shadow_that_is_zero_in_one_band_is_data(tmp_path, hillside):
+    pixels = hillside[0].copy()
+    pixels[2, 50:99] = 0
+    assert read_whole(write_raster(tmp_path / "a.tif", pixels, nodata=0)).valid.all()
+
+
+def test_the_users_nodata_replaces_the_files(tmp_path):
+    path = write_raster(tmp_path / "a.tif", np.tile(np.uint8([5, 9, 7]), (3, 1, 1)), nodata=5)
+    assert read_whole(path, nodata=9).valid.tolist() == [[True, False, True]]
+
+
+def footprint(shape):
+    rows, columns = np.indices(shape)
+    return (rows + 0.4 * columns > 90) & (columns + 0.15 * rows < 420)
+
+
+@pytest.mark.parametrize(
+    ("fill", "factor", "dtype"),
+    [
+        (0, 1, "uint8"),
+        (255, 1, "uint8"),
+        (0, 11.3, "uint16"),
+        (65_535, 11.3, "uint16"),
+        (-9999, 0.001, "float32"),
+    ],
+)
+def test_an_undeclared_collar_is_no_data_and_does_not_disturb_the_scaling(
+    tmp_path, hillside, fill, factor, dtype
+):
+    valid = footprint((500, 400))
+    values = np.where(valid, hillside[0] * float(factor), fill).astype(dtype)
+    found = read_whole(write_raster(tmp_path / "a.tif", values))
+    expected = read_whole(write_raster(tmp_path / "b.tif", values, nodata=fill))
+    np.testing.assert_array_equal(found.valid, valid)
+    np.testing.assert_array_equal(found.pixels, expected.pixels)
+
+
+@pytest.mark.parametrize("fill", [0, 255])
+def test_a_collar_in_a_jpeg_raises_no_alarm(tmp_path, hillside, fill):
+    valid = footprint((500, 400))
+    image = PIL.Image.fromarray(np.dstack(np.where(valid, hillside[0], np.uint8(fill))))
+    image.save(tmp_path / "a.jpg", quality=80)
+    mask = mask_of(tmp_path / "a.jpg")
+    assert np.mean(mask[~valid] == 255) > 0.95
+    assert not np.any(mask[valid] == 255)
+    assert not np.any(mask[~ndimage.binary_dilation(hillside[1], iterations=12)] == 1)
+
+
+def test_a_collar_on_a_scene_too_large_to_map_in_full(tmp_path, hillside):
+    valid = np.kron(footprint((500, 400)), np.ones((1, 9), bool))
+    path = write_raster(tmp_path / "a.tif", np.tile(hillside[0], 9) * valid)
+    np.testing.assert_array_equal(read_whole(path).valid, valid)
+
+
+@pytest.mark.parametrize("where", ["inside", "at the edge", "large, and fading out"])
+def test_a_pure_white_scar_is_not_a_collar(tmp_path, hillside, where):
+    pixels = hillside[0].astype(float)
+    rows, columns = np.indices((500, 400))
+    if where == "inside":
+        pixels[:, 50:350, 50:350] = 255
+    elif where == "at the edge":
+        pixels[:, :70, 100:160] = 255
+    else:
+        pixels += np.clip(600 - 3 * np.hypot(rows, columns - 200), 0, None)
+    assert read_whole(
+        write_raster(tmp_path / "a.tif", pixels.clip(0, 255).astype("u1"))
+    ).valid.all()
+
+
+@pytest.mark.parametrize("size", [1, 0.4])
+@pytest.mark.parametrize("kind", ["gpkg", "tif"])
+def test_outside_the_aoi_and_inside_the_exclusion_is_no_data(tmp_path, hillside, size, kind):
+    path = write_raster(tmp_path / "a.tif", hillside[0], transform=metres(size))
+    areas, wanted = {}, np.zeros((500, 400), bool)
+    for name, box in {"aoi": (20, 20, 180, 140), "exclude": (40, 0, 60, 100)}.items():
+        top, left, bottom, right = (round(side / size) for side in box)
+        wanted[top:bottom, left:right] = name == "aoi"
+        areas[name] = tmp_path / f"{name}.{kind}"
+        if kind == "gpkg":
+            write_polygons(areas[name], [pixel_box(*box)])
+        else:
+            coarse = np.zeros((100, 100), np.uint8)
+            coarse[box[0] // 2 : box[2] // 2, box[1] // 2 : box[3] // 2] = 7
+            write_raster(areas[name], coarse, transform=metres(2))
+    mask = mask_of(path, **areas)
+    np.testing.assert_array_equal(mask != 255, wanted)
+    assert iou(mask[wanted], mask_of(path)[wanted]) > 0.98
+
+
+def test_blocks_outside_the_aoi_are_not_read(tmp_path, scene, monkeypatch):
+    boxes, read = [], ValueReader.read
+
+    def noting(self, dataset, box, shape=None):
+        if shape is None:  # the rest is the thin survey of the scene's edge
+            boxes.append(box)
+        return read(self, dataset, box, shape)
+
+    monkeypatch.setattr(ValueReader, "read", noting)
+    mask_of(
+        scene,
+        aoi=write_polygons(tmp_path / "aoi.gpkg", [pixel_box(5, 5, 50, 50)]),
+        window=64,
+        block=64,
+    )
+    assert boxes
+    assert max(max(box) for box in boxes) <= 128
+
+
+def test_an_aoi_that_misses_the_scene_is_refused(tmp_path, scene):
+    aoi = write_polygons(tmp_path / "aoi.gpkg", [pixel_box(900, 900, 950, 950)])
+    with pytest.raises(DatasetError, match=r"aoi\.gpkg marks no part of"):
+        landslip.detect(scene, tmp_path / "out", aoi=aoi)
+
+
+def test_inspect_says_how_no_data_is_recognised(tmp_path, hillside):
+    path = write_raster(tmp_path / "a.tif", hillside[0] * footprint((500, 400)), nodata=7)
+    facts = landslip.inspect(path)
+    assert facts["nodata"] == Scene(path).nodata_marks == ["value 7", "undeclared black collar"]
+    assert facts["valid_share"] == pytest.approx(footprint((500, 400)).mean(), abs=0.001)

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+
+from landslip.imagery.box import Box
+from landslip.imagery.scene import Reading, Scene
+from tests.helpers import iou, mask_of, read_whole, write_raster
+
+
+def encoded(pixels, black, white, dtype):
+    """As a sensor would store it, with noise in the low bits so that they give nothing away."""
+    fine = (pixels + np.random.default_rng(0).uniform(-0.45, 0.45, pixels.shape)).clip(0, 255)
+    values = black + fine / 255 * (white - black)
+    return (values if np.dtype(dtype).kind == "f" else values.round()).astype(dtype)
+
+
+ENCODINGS = {
+    "12 bits in 16": (0, 4095, "uint16"),
+    "16 bits": (0, 65_535, "uint16"),
+    "reflectance to 10,000": (0, 10_000, "uint16"),
+    "reflectance to 3,000": (0, 3000, "int16"),
+    "float to 1": (0, 1, "float32"),
+    "float reflectance": (0, 0.35, "float64"),
+    "float to 255": (0, 255, "float32"),
+    "signed about zero": (-32_768, 32_767, "int16"),
+    "Sentinel-2's offset": (1000, 4000, "uint16"),
+    "Landsat's offset": (7273, 18_000, "uint16"),
+    "an unheard-of offset": (3000, 7000, "uint16"),
+}
+
+
+@pytest.fixture(scope="module")
+def real(shared):
+    """Four real images at 1 m."""
+    files = sorted(shared.glob("landslides/val/sichuan/images/*"))[:4]
+    cells = [Scene(file).read(Box.of((256, 256)), (256, 256)).pixels for file in files]
+    return np.block([cells[:2], cells[2:]])
+
+
+@pytest.mark.parametrize("ground", ["hillside", "real"])
+@pytest.mark.parametrize("encoding", ENCODINGS.values(), ids=ENCODINGS)
+def test_any_encoding_gives_the_landslides_of_the_8_bit_scene(tmp_path, request, ground, encoding):
+    pixels = request.getfixturevalue(ground)[0 if ground == "hillside" else ...]
+    expected = mask_of(write_raster(tmp_path / "a.tif", pixels))
+    found = mask_of(write_raster(tmp_path / "b.tif", encoded(pixels, *encoding)))
+    assert iou(found, expected) >= (0.8 if encoding[0] else 0.9)
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS.values(), ids=ENCODINGS)
+def test_plain_forest_is_not_stretched_into_landslides(tmp_path, hillside, encoding):
+    forest = hillside[0][:, ~hillside[1].any(axis=1)][:, 10:-10]
+    forest = forest[:, forest.max(axis=(0, 2)) < 150]
+    path = write_raster(tmp_path / "a.tif", encoded(forest, *encoding))
+    assert np.median(read_whole(path).pixels) < 120
+    assert not mask_of(path).any()
+
+
+def test_cloud_does_not_push_the_ground_into_black(tmp_path, hillside):
+    values = encoded(hillside[0], 0, 3000, "uint16")
+    values[:, 100:200, 100:300] = np.random.default_rng(0).integers(7000, 9900, (100, 200))
+    ground = read_whole(write_raster(tmp_path / "a.tif", values)).pixels[:, 250:]
+    assert np.median(ground) > 0.5 * np.median(hillside[0])
+
+
+def test_what_the_file_states_is_used(tmp_path, hillside):
+    dim = hillside[0] // 2
+    bits = write_raster(tmp_path / "a.tif", encoded(dim, 0, 4095, "uint16"), nbits=12)
+    np.testing.assert_array_equal(read_whole(bits).pixels, dim)
+    tags = {"scales": [1e-4] * 3, "offsets": [-0.3] * 3}
+    shifted = write_raster(
+        tmp_path / "b.tif", encoded(hillside[0], 3000, 13_000, "uint16"), set=tags
+    )
+    np.testing.assert_array_equal(read_whole(shifted).pixels, hillside[0])
+
+
+@pytest.mark.parametrize("factor", [1, 16, 257])
+def test_8_bit_values_in_a_wider_type_come_back_exactly(tmp_path, hillside, factor):
+    path = write_raster(tmp_path / "a.tif", (hillside[0] // 2).astype(np.uint16) * factor)
+    np.testing.assert_array_equal(read_whole(path).pixels, hillside[0] // 2)
+
+
+def test_range_overrules(tmp_path):
+    path = write_raster(tmp_path / "a.tif", np.tile(np.int16([-5, 100, 150, 300, 900]), (3, 1, 1)))
+    assert read_whole(path, range=(100, 300)).pixels[0].tolist() == [[0, 0, 64, 255, 255]]
+
+
+def test_a_box_is_scaled_as_the_whole_scene_is(tmp_path, hillside):
+    path = write_raster(tmp_path / "a.tif", encoded(hillside[0], 0, 3000, "uint16"))
+    part = Scene(path, reading=Reading()).read(Box(0, 0, 20, 20), (500, 400))
+    np.testing.assert_array_equal(part.pixels, read_whole(path).pixels[:, :20, :20])
+
+
+@pytest.mark.parametrize("value", [0, 7, -3, 10_000])
+def test_a_scene_of_one_value_has_no_landslide(tmp_path, value):
+    path = write_raster(tmp_path / "a.tif", np.full((3, 5, 5), value, np.float32))
+    assert 1 not in mask_of(path)
