@@ -21,8 +21,9 @@ MAP_SIDE = 1536
 LEAST_CONTACT = 24
 """Pixels along the scene's edge."""
 
-RINGING = 3
-"""Near its edge, lossy fill strays by this many times what it does elsewhere."""
+RINGING = {"black": 3, "white": 10}
+"""Near its edge, lossy fill strays by this many times what it does elsewhere. A white fringe would
+look like a scar, so more of it is taken."""
 
 LARGE = {"black": (0.02, 0.005), "white": (0.08, 0.05)}
 """A collar holds this share of the scene's edge, or this share of its area."""
@@ -101,7 +102,7 @@ def _trace(thin: Values, value: float, tolerance: float, shape: Shape) -> Collar
     large &= contact * 2 * sum(shape) >= LEAST_CONTACT
 
     # JPEG rings beside a sharp edge, so what is nearly fill says nothing of the ground.
-    ground &= ~_is_fill(thin.bands, value, RINGING * tolerance)
+    ground &= ~_is_fill(thin.bands, value, RINGING[colour] * tolerance)
     region = np.zeros_like(fill)
     for part in np.flatnonzero(large[1:]) + 1:
         # The margin takes in that ringing, and the fill that thinning stepped over.
@@ -113,7 +114,7 @@ def _trace(thin: Values, value: float, tolerance: float, shape: Shape) -> Collar
         return None
     if region.shape != shape:  # a collar's tips run on along the edge, too thin to be on the map
         region[[0, -1]] = region[:, [0, -1]] = True
-    return Collar(colour, value, RINGING * tolerance, region)
+    return Collar(colour, value, RINGING[colour] * tolerance, region)
 
 
 def _abrupt(beside: float, fill: float, typical: float) -> bool:
