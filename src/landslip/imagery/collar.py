@@ -102,7 +102,8 @@ def _trace(thin: Values, value: float, tolerance: float, shape: Shape) -> Collar
     large &= contact * 2 * sum(shape) >= LEAST_CONTACT
 
     # JPEG rings beside a sharp edge, so what is nearly fill says nothing of the ground.
-    ground &= ~_is_fill(thin.bands, value, RINGING[colour] * tolerance)
+    nearly = _is_fill(thin.bands, value, RINGING[colour] * tolerance)
+    ground &= ~nearly
     region = np.zeros_like(fill)
     for part in np.flatnonzero(large[1:]) + 1:
         # The margin takes in that ringing, and the fill that thinning stepped over.
@@ -112,7 +113,11 @@ def _trace(thin: Values, value: float, tolerance: float, shape: Shape) -> Collar
             region |= widened
     if not region.any():
         return None
-    if region.shape != shape:  # a collar's tips run on along the edge, too thin to be on the map
+    # A collar's tips run on along the edge, too thin to keep their value or to be on the map.
+    rim = np.ones_like(region)
+    rim[8:-8, 8:-8] = False
+    region = ndimage.binary_propagation(region, mask=rim & nearly)
+    if region.shape != shape:
         region[[0, -1]] = region[:, [0, -1]] = True
     return Collar(colour, value, RINGING[colour] * tolerance, region)
 
