@@ -109,6 +109,13 @@ def test_a_killed_run_resumes_to_the_identical_result(tmp_path, scene, out):
     assert [path.name for path in out.iterdir()] == ["scene"]
 
 
+def test_a_block_that_a_power_cut_left_empty_is_done_again(scene, out):
+    interrupt(scene, out)
+    next(out.glob(".scene.work/blocks/*.tif")).write_bytes(b"")
+    (summary,) = landslip.detect(scene, out, **IN_BLOCKS)["scenes"]
+    assert (summary["resumed_blocks"], summary["mapped_pixels"]) == (4, 200_000)
+
+
 def test_blocks_of_other_settings_or_another_scene_are_not_reused(tmp_path, scene, hillside):
     interrupt(scene, tmp_path / "a", range=(0, 100))
     interrupt(scene, tmp_path / "b")

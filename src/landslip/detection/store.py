@@ -11,6 +11,8 @@ from landslip.detection.windows import Block
 from landslip.files import replacing
 from landslip.imagery.box import Box
 
+_NO_DATA = b"no data"
+
 
 class Store(Protocol):
     def has(self, block: Block) -> bool: ...
@@ -40,23 +42,24 @@ class MemoryStore:
 
 
 class FolderStore:
-    """One file for each finished block, which is empty if the block has no data."""
+    """One file for each finished block."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
 
     def has(self, block: Block) -> bool:
-        return self._path(block).exists()
+        path = self._path(block)
+        return path.exists() and path.stat().st_size > 0  # a power cut can leave an empty file
 
     def put(self, block: Block, sums: Sums | None) -> None:
         with replacing(self._path(block)) as partial:
             # Python writes the bytes, because GDAL can close a file on a full disk in silence.
-            partial.write_bytes(b"" if sums is None else _encode(sums))
+            partial.write_bytes(_NO_DATA if sums is None else _encode(sums))
 
     def get(self, block: Block, box: Box) -> Sums | None:
         path = self._path(block)
-        if not path.stat().st_size:
+        if path.stat().st_size == len(_NO_DATA):
             return None
         with rasterio.open(path.absolute(), driver="GTiff", georef_sources="NONE") as stored:
             return stored.read(1, window=box.relative_to(block.box).window)
