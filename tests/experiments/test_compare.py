@@ -107,6 +107,9 @@ def test_both_papers_models_detect_without_pytorch(folder, result, scene):
         ('"Far"', '"Mars"', DatasetError, "far, near"),
         ('window = "whole"', "window = 50", OptionError, "multiple of 32"),
         ('window = "whole"', 'windw = "whole"', OptionError, "did you mean 'window'"),
+        ('window = "whole"', "steps = 3", OptionError, "as set.steps"),
+        ('window = "whole"', "set.seed = 3", OptionError, "`seeds`"),
+        ('window = "whole"', 'set.pretrained = "gone.pt"', OptionError, "gone.pt does not exist"),
         ("lights-b0", "lights-b9", OptionError, "lights-b5"),
     ],
 )
@@ -115,6 +118,16 @@ def test_a_mistake_anywhere_stops_it_before_any_training(folder, old, new, error
     with pytest.raises(error, match=message):
         landslip.compare(folder / "wrong.toml", folder / "never")
     assert not (folder / "never").exists()
+
+
+def test_another_network_keeps_the_ablations_and_the_baselines():
+    ablations = load_plan("lights-table8", {"network": "lights-b0"}).trials
+    assert {trial.recipe.network for trial in ablations} == {"lights-b0"}
+    assert ablations[0].recipe.network_settings == {"reduction": False}
+    baselines = load_plan("van-table7", {"network": "van-uperattn-b0"}).trials
+    assert [baselines[n].recipe.network for n in (0, -1)] == ["unet-resnet34", "van-uperattn-b0"]
+    with pytest.raises(OptionError, match="the same run"):
+        load_plan("van-table8", {"loss": "dice"})
 
 
 @pytest.mark.parametrize("file", sorted(PAPERS.glob("*.toml")), ids=lambda file: file.stem)

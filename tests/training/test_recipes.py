@@ -35,6 +35,18 @@ def test_a_new_length_or_network_replaces_the_recipes_own():
     assert (recipe.step_limit, recipe.start) == (None, None)
 
 
+def test_the_window_follows_the_tile_unless_it_is_stated():
+    windowing = load_recipe("van-uperattn", {"tile": 128}).windowing
+    assert (windowing.size, windowing.stride) == (128, 64)
+    assert load_recipe("van-uperattn", {"tile": 128, "windowing.size": 256}).windowing.size == 256
+
+
+def test_a_starting_model_replaces_the_network_and_cannot_be_random():
+    assert load_recipe("van-uperattn", {"start": "bundled"}).network is None
+    with pytest.raises(OptionError, match="--network"):
+        load_recipe("finetune", {"pretrained": False})
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

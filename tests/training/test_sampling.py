@@ -64,6 +64,12 @@ def test_balanced_tiles_are_half_landslide_and_uniform_ones_are_as_the_data(tmp_
     assert uniform[1].float().mean() == pytest.approx(0.045, abs=0.015)
 
 
+def test_uniform_sampling_comes_to_every_anchor(tmp_path):
+    samples = samples_of(tmp_path, [np.tri(73, dtype=np.uint8) * corner(73, 50)])
+    source = batches(samples, sampler="uniform", batch=100, epoch_length=10, anchors=10)
+    assert len({tile.numpy().tobytes() for tile in source[0][1]}) == 100
+
+
 def test_where_no_tile_is_near_the_wanted_share_the_nearest_take_turns(tmp_path):
     labels = batches(
         samples_of(tmp_path, [corner(200, 0), np.roll(corner(200, 9), (90, 90), (0, 1))]), batch=40

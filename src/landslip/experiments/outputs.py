@@ -29,10 +29,10 @@ def write_outputs(
         for region in split.scored
         for name, outcome in runs.items()
     }
-    images = ["/".join(filter(None, [e.group, e.image.stem])) for e in split.shown]
+    images = [f"{region}: {example.image.stem}" for example, region in split.shown.items()]
     previews = {name: outcome.previews for name, outcome in runs.items()}
     percents = {name: round(100 * outcome.model.card.threshold) for name, outcome in runs.items()}
-    draw_confusion(confusion, matrices)
+    draw_confusion(confusion, matrices, columns=len(runs))
     draw_predictions(predictions, images, previews, percents)
     draw_heat_maps(heat_maps, images, previews)
     return files

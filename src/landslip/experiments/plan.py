@@ -1,12 +1,14 @@
 """The experiment file, and the recipes that it asks for."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from landslip.files import Settings, StrPath, parse_settings, read_toml
+from landslip.errors import LandslipError, OptionError
+from landslip.files import Settings, StrPath, hash_of, parse_settings, read_toml
 from landslip.model.card import Window, Windowing
 from landslip.training.recipe import RECIPES, Recipe, find_file, load_recipe
 
@@ -23,6 +25,14 @@ class Run(Settings):
     window: Window | None = None
     stride: int | None = None
     blur: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _recipe_fields_go_in_set(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key in Recipe.model_fields and key not in cls.model_fields:
+                raise ValueError(f"write {key} as set.{key}")
+        return values
 
 
 class Experiment(Settings):
@@ -58,18 +68,37 @@ def load_plan(name: StrPath, changes: Mapping[str, Any]) -> Plan:
     """Read an experiment and check every recipe, so that a typo does not surface after hours."""
     path = find_file(name, PAPERS, "experiment")
     experiment = parse_settings(Experiment, read_toml(path), path)
-    beside = {key: path.parent / at for key in ("data", "val") if (at := getattr(experiment, key))}
-    trials = []
-    for run in experiment.runs:
-        source = run.recipe or experiment.recipe
-        file = source if (RECIPES / f"{source}.toml").is_file() else path.parent / source
-        network = {"network": run.network} if run.network else {}
-        for seed in experiment.seeds:
-            layers = [network, dict(_dotted(experiment.set)), dict(_dotted(run.set)), changes]
-            recipe = load_recipe(file, *layers, {"seed": seed})
-            (recipe.windowing or Windowing()).changed(run.window, run.stride, run.blur)
-            trials.append(Trial(run, recipe))
-    return Plan(path.stem, experiment.model_copy(update=beside), trials)
+    places = {key: getattr(experiment, key) for key in ("data", "val")}
+    beside = {key: path.parent / place.expanduser() for key, place in places.items() if place}
+    trials: dict[str, Trial] = {}
+    for run, seed in product(experiment.runs, experiment.seeds):
+        try:
+            trial = Trial(run, _recipe(run, seed, experiment, changes, path.parent))
+        except LandslipError as error:
+            raise OptionError(f"{path}, run {run.name!r}: {error}") from error
+        key = hash_of(trial.recipe.model_dump(mode="json"), run.window, run.stride, run.blur)
+        if key in trials:
+            raise OptionError(
+                f"{path}: with these settings, {trials[key].run.name!r} and {run.name!r} are the "
+                "same run, so there is nothing to compare."
+            )
+        trials[key] = trial
+    return Plan(path.stem, experiment.model_copy(update=beside), list(trials.values()))
+
+
+def _recipe(
+    run: Run, seed: int, experiment: Experiment, changes: Mapping[str, Any], folder: Path
+) -> Recipe:
+    """What a run says of itself is what its row is about, so nothing overrules that."""
+    source = run.recipe or experiment.recipe
+    file = source if (RECIPES / f"{source}.toml").is_file() else folder / source
+    own = ({"network": run.network} if run.network else {}) | dict(_dotted(run.set))
+    layers = [dict(_dotted(experiment.set)), changes, own]
+    if any("seed" in layer for layer in layers):
+        raise OptionError("give seeds as the experiment's `seeds`, not as a setting.")
+    recipe = load_recipe(file, *layers, {"seed": seed})
+    (recipe.windowing or Windowing()).changed(run.window, run.stride, run.blur)
+    return recipe
 
 
 def _dotted(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

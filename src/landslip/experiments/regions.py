@@ -18,8 +18,8 @@ class Split(NamedTuple):
     training: list[Example]
     scored: dict[str, list[Example]]
     """Validation, and then each test region."""
-    shown: list[Example]
-    """For the figures."""
+    shown: dict[Example, str]
+    """The examples for the figures, and the region of each."""
 
 
 def make_split(
@@ -52,7 +52,7 @@ def make_split(
         validation = find_examples(val)
     scored = {VALIDATION: validation, **regions}
     each = max(1, 6 // len(scored))
-    shown = [example for members in scored.values() for example in by_landslide(members)[:each]]
+    shown = {e: name for name, members in scored.items() for e in by_landslide(members)[:each]}
     return Split(training, scored, shown)
 
 

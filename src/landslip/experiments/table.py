@@ -28,7 +28,8 @@ _HEADINGS = {
 _NOTE = (
     "F1 is Dice, and mF1 is mDice. Figures are pooled over pixels; those marked m are means of the "
     "two classes, and those per image are the landslide class's mean over images. ± is the "
-    "standard deviation over seeds. Multiply-adds and time are for one window, on {engine}"
+    "standard deviation over seeds. Multiply-adds and time are for one input of the side "
+    "under Window, even in a run on whole images, on {engine}"
     " (OpenVINO gives a window one thread). Validation also chose each run's best step."
 )
 

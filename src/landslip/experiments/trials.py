@@ -45,7 +45,7 @@ def run_trial(
 ) -> Outcome:
     run, recipe = trial
     validation = split.scored[VALIDATION]
-    key = hash_of(recipe.model_dump(mode="json"), digest(split.training), digest(validation))
+    key = hash_of(recipe.identity(), digest(split.training), digest(validation))
     home = folder / "runs" / f"{recipe.network or 'continued'}-{key}"
     if not (home / MODEL).exists():
         log.info("Training %s, seed %d, in %s", run.name, recipe.seed, home)
@@ -60,7 +60,7 @@ def run_trial(
     if stored is None or not pictures.exists():
         card = model.card.model_copy(update={"windowing": windowing})
         detector = Detector(card, open_engine(model, windowing, hardware), hardware.threads)
-        previews = over_cases(detector, split.shown, lambda case: case.preview(PREVIEW_SIDE))
+        previews = over_cases(detector, list(split.shown), lambda case: case.preview(PREVIEW_SIDE))
         with replacing(pictures) as partial:
             np.savez_compressed(partial, *(array for preview in previews for array in preview))
         stored = {"scores": _score(detector, split, progress), "cost": _cost(model, detector)}
@@ -81,7 +81,7 @@ def _score(detector: Detector, split: Split, progress: Progress) -> dict[str, Sc
 
 
 def _cost(model: Model, detector: Detector) -> dict[str, float | str]:
-    """For one window of the size that the model was trained for."""
+    """For one window. Where that is the whole image, for one of the size that `window` gives."""
     network, bands = load_network(model), len(model.card.bands)
     side = detector.card.windowing.size
     window = np.zeros((1, bands, side, side), np.uint8)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from torch import nn
 
-from landslip.errors import MissingExtraError, ModelError
+from landslip.errors import MissingExtraError
 from landslip.networks.base import CLASSES, Network
 from landslip.networks.layers import use_stand_ins
 from landslip.networks.timm_weights import load_timm, timm_terms
@@ -85,11 +85,6 @@ def from_smp(name: str, bands: int, pretrained: Pretrained) -> Network:
 
 
 def from_monai(name: str, bands: int, pretrained: Pretrained) -> Network:
-    if pretrained is not False:
-        raise ModelError(
-            f"There are no pretrained weights for {name}. "
-            "Start it from random weights with --no-pretrained."
-        )
     row = MONAI[name]
     model = getattr(_library("monai.networks.nets", name), row.architecture)(
         spatial_dims=2, in_channels=bands, out_channels=CLASSES, **row.options

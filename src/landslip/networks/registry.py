@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from landslip.errors import OptionError
+from landslip.errors import ModelError, OptionError
 from landslip.files import Settings, parse_settings
 from landslip.networks import baselines, lights, mix_transformer, mobile, uperattn, van
 from landslip.networks.base import Network
@@ -47,15 +47,20 @@ def build(name: str, bands: int = 3, pretrained: Pretrained = False, **settings:
     """
     if bands < 1:
         raise OptionError(f"A network needs at least one band, not {bands}.")
-    checked = check(name, settings)
+    checked = check(name, settings, pretrained)
     builder = _NETWORKS[name].builder
     return builder(bands, pretrained) if checked is None else builder(bands, pretrained, checked)
 
 
-def check(name: str, settings: Mapping[str, object]) -> Settings | None:
+def check(name: str, settings: Mapping[str, object], pretrained: Pretrained) -> Settings | None:
     """Refuse an unknown name or setting, without the cost of building anything."""
     if name not in _NETWORKS:
         raise OptionError(f"There is no network {name!r}. Choose from: {', '.join(names())}.")
+    if name in baselines.MONAI and pretrained is not False:
+        raise ModelError(
+            f"There are no pretrained weights for {name}. "
+            "Start it from random weights with --no-pretrained."
+        )
     kind = _NETWORKS[name].settings
     known = list(kind.model_fields) if kind else []
     for key in settings:

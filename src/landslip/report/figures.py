@@ -26,9 +26,8 @@ _OUTCOMES = {
 }
 
 
-def draw_confusion(path: Path, pixels: Mapping[str, Mapping[str, int]]) -> None:
+def draw_confusion(path: Path, pixels: Mapping[str, Mapping[str, int]], columns: int) -> None:
     """One matrix for each title, with every true class summing to 1."""
-    columns = min(len(pixels), 4)
     rows = ceil(len(pixels) / columns)
     figure = Figure((3.2 * columns, 3.1 * rows), layout="constrained")
     for place, (title, count) in enumerate(pixels.items(), 1):

@@ -1,6 +1,7 @@
 """The papers' ways of choosing tiles."""
 
 from collections.abc import Sequence
+from math import gcd
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,7 +98,8 @@ class BalancedSampler:
 class UniformSampler:
     """Van–UPerAttnSeg's comparison: anchors in order, whatever they show.
 
-    The images take turns, and each is stepped through so that one epoch spans all its anchors.
+    The images take turns. Each is stepped through with a stride that spans it in about an epoch,
+    and that comes to every anchor in the end.
     """
 
     def __init__(self, samples: Sequence[Sample], recipe: Recipe) -> None:
@@ -107,8 +109,11 @@ class UniformSampler:
     def draw(self, rng: np.random.Generator, number: int) -> list[Planes]:
         turn, image = divmod(number, len(self._tiles.firsts) - 1)
         first, stop = self._tiles.firsts[image : image + 2].tolist()
-        epoch, turn = divmod(turn, self._turns)
-        anchor = (turn * (stop - first) // self._turns + epoch) % (stop - first)
+        count = stop - first
+        step = max(1, count // self._turns)
+        while gcd(step, count) > 1:  # or it would keep to a few columns of anchors
+            step += 1
+        anchor = turn * step % count
         return [self._tiles.read(first + anchor)]
 
 

@@ -8,9 +8,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from landslip.errors import OptionError
-from landslip.files import Settings, StrPath, parse_settings, read_toml
+from landslip.files import Settings, StrPath, parse_settings, read_toml, sha256
 from landslip.imagery.bands import RGB
 from landslip.model.card import MULTIPLE, Windowing
+from landslip.model.file import BUNDLED
 from landslip.networks.registry import check
 
 RECIPES = Path(__file__).with_name("recipes")
@@ -72,7 +73,7 @@ class Recipe(Settings):
     epochs: int | None = Field(default=None, ge=1)
     epoch_length: int = Field(default=2400, ge=1)
     validate_every: int = Field(default=500, ge=1)
-    seed: int = Field(default=0, ge=0)
+    seed: int = Field(default=0, ge=0, lt=2**31)
 
     windowing: Windowing | None = None
     threshold: float | None = Field(default=None, gt=0, le=1)
@@ -81,8 +82,13 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if self.start is None and self.network is None:
-            raise ValueError("give a network, or a model to start from")
+        if (self.start is None) == (self.network is None):
+            raise ValueError("give either a network or a model to start from")
+        if self.start and (self.pretrained is not True or self.network_settings):
+            raise ValueError(
+                "a model that is trained further keeps its network and weights. "
+                "To change those, start anew with --network"
+            )
         if self.steps is None and self.minutes is None and self.epochs is None:
             raise ValueError("give steps, minutes or epochs")
         for name in ("zoom", "working_pixel_size"):
@@ -90,6 +96,18 @@ class Recipe(Settings):
             if span is not None and not 0 < span[0] <= span[1]:
                 raise ValueError(f"{name} must be two positive numbers, the smaller first")
         return self
+
+    @property
+    def weight_files(self) -> list[Path]:
+        """The local files, or the folder, from which the first weights come."""
+        if self.start is not None:
+            return [BUNDLED if self.start == "bundled" else Path(self.start)]
+        return [Path(self.pretrained)] if isinstance(self.pretrained, str) else []
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides what training gives, but the data."""
+        files = [f for at in self.weight_files for f in (at, *sorted(at.glob("*"))) if f.is_file()]
+        return self.model_dump(mode="json") | {"weights": [sha256(file) for file in files]}
 
     @property
     def step_limit(self) -> int | None:
@@ -113,20 +131,40 @@ def load_recipe(name: StrPath, *layers: Mapping[str, Any]) -> Recipe:
     """A built-in recipe or a file, under layers of changes whose keys may be dotted."""
     path = find_file(name, RECIPES, "recipe")
     values: dict[str, Any] = {"name": path.stem} | read_toml(path)
+    own = dict(values)
     for changes in layers:
         if {"steps", "minutes", "epochs"} & set(changes):  # a new length replaces the old one
             values |= dict.fromkeys(("steps", "minutes", "epochs"))
-        if "network" in changes and changes["network"] != values.get("network"):
-            values |= {"start": None, "network_settings": {}}
+        # So does a new network or starting model, with the settings that the file gave for it.
+        for new, old in (("network", "start"), ("start", "network")):
+            if changes.get(new, values.get(new)) != values.get(new):
+                values[old] = None
+                if values.get("network_settings") is own.get("network_settings"):
+                    values["network_settings"] = {}
         for key, value in changes.items():
             table, _, inner = key.partition(".")
             if inner and not isinstance(values.setdefault(table, {}), dict):
                 raise OptionError(f"Recipe {name}: {table} is not a table, so it has no {inner!r}.")
             values[table] = values[table] | {inner: value} if inner else value
+    _window_follows_tile(values, own)
     recipe = parse_settings(Recipe, values, f"Recipe {name}")
-    if recipe.start is None and recipe.network is not None:
-        check(recipe.network, recipe.network_settings)
+    for file in recipe.weight_files:
+        if not file.exists():
+            raise OptionError(f"Recipe {name}: {file} does not exist.")
+    if recipe.network is not None:
+        check(recipe.network, recipe.network_settings, recipe.pretrained)
     return recipe
+
+
+def _window_follows_tile(values: dict[str, Any], own: Mapping[str, Any]) -> None:
+    """A network that sees its whole window must run at the size that it was trained at."""
+    tile, before, after = values.get("tile"), own.get("windowing"), values.get("windowing")
+    if not (isinstance(before, dict) and isinstance(after, dict) and isinstance(tile, int)):
+        return
+    if before.get("size") == after.get("size") == own.get("tile") != tile:
+        values["windowing"] = after | {"size": tile}
+        if isinstance(before.get("stride"), int) and after.get("stride") == before["stride"]:
+            values["windowing"]["stride"] = before["stride"] * tile // before["size"]
 
 
 def parse_changes(changes: Mapping[str, Any] | Sequence[str] | None) -> dict[str, Any]:

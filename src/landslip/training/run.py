@@ -40,7 +40,7 @@ def run_training(
     """Train, pick the threshold on the graph that ships, and write `folder/model.landslip`."""
     record = {
         "format_version": 1,
-        "recipe": recipe.model_dump(mode="json"),
+        "recipe": recipe.identity(),
         "data": digest([*examples, *(validation or ())]),
     }
     cuda = use_cuda(hardware.device)

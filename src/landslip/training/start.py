@@ -6,6 +6,7 @@ from typing import NamedTuple
 from landslip import networks
 from landslip.datasets.folders import Example
 from landslip.errors import OptionError
+from landslip.files import parse_settings
 from landslip.model.card import Card, Windowing
 from landslip.model.convert import load_network
 from landslip.model.file import load_model
@@ -21,7 +22,12 @@ class Start(NamedTuple):
 def begin(recipe: Recipe, examples: Sequence[Example], resuming: bool) -> Start:
     """Load or build the network, and write the card that training will complete."""
     network, card = _continued(recipe) if recipe.start else _new(recipe, examples, resuming)
-    windowing = recipe.windowing
+    windowing = card.windowing
+    if windowing.mode == "resize":  # a starting model's, which suits no other sampler
+        windowing = Windowing(size=recipe.tile, stride=recipe.tile // 2)
+    if recipe.windowing is not None:
+        values = windowing.model_dump() | recipe.windowing.model_dump(exclude_unset=True)
+        windowing = parse_settings(Windowing, values, f"Recipe {recipe.name}")
     if recipe.sampler == "resize":
         windowing = Windowing(mode="resize", size=recipe.tile, stride=recipe.tile)
     stated = {
@@ -37,7 +43,7 @@ def begin(recipe: Recipe, examples: Sequence[Example], resuming: bool) -> Start:
 
 
 def _continued(recipe: Recipe) -> Start:
-    model = load_model(None if recipe.start == "bundled" else recipe.start)
+    model = load_model(recipe.weight_files[0])
     if recipe.bands != model.card.bands and "bands" in recipe.model_fields_set:
         raise OptionError(
             f"{model.path} takes the bands {', '.join(model.card.bands)}. "
