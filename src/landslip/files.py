@@ -116,7 +116,7 @@ def parse_settings(kind: type[S], values: Mapping[str, Any], source: object) -> 
                 near = difflib.get_close_matches(str(fault["loc"][-1]), _keys(kind), 1, 0.5)
                 hint = f" (did you mean {near[0]!r}?)" if near else ""
                 faults.append(f"unknown key {key!r}{hint}")
-            else:
+            elif fault["type"] != "too_short" or error.error_count() == 1:  # else an echo of those
                 reason = fault["msg"].removeprefix("Value error, ")
                 faults.append(f"{key}: {reason}" if key else reason)
         raise OptionError(f"{source}: {'; '.join(faults)}.") from error

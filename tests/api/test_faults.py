@@ -13,7 +13,7 @@ import pytest
 
 import landslip
 from landslip.api.detection import BatchError
-from landslip.errors import OutputError, SceneError
+from landslip.errors import OptionError, OutputError, SceneError
 from tests.helpers import read_band, read_polygons, write_raster
 
 IN_BLOCKS = {"window": 64, "stride": 64, "block": 128, "workers": 1}
@@ -124,7 +124,7 @@ def test_blocks_of_other_settings_or_another_scene_are_not_reused(tmp_path, scen
     assert landslip.detect(scene, tmp_path / "b", **IN_BLOCKS)["scenes"][0]["resumed_blocks"] == 0
 
 
-@pytest.mark.parametrize("survivors", range(8))
+@pytest.mark.parametrize("survivors", range(14))
 def test_a_failure_while_replacing_a_result_is_mended_by_running_again(
     scene, out, monkeypatch, survivors
 ):
@@ -186,7 +186,7 @@ def test_a_second_run_on_the_same_folder_is_turned_away(scene, out):
     assert len(refusals) == 1
 
 
-@pytest.mark.parametrize("name", ["cut.tif", "cut.png", "cut.jpg", "cut.jp2"])
+@pytest.mark.parametrize("name", ["cut.tif", "cut.png", "cut.jpg", "cut.jp2", "cut.bil"])
 def test_a_truncated_scene_is_refused_and_the_rest_of_the_batch_finishes(
     tmp_path, scene, out, hillside, name
 ):
@@ -198,3 +198,26 @@ def test_a_truncated_scene_is_refused_and_the_rest_of_the_batch_finishes(
         landslip.detect([cut, scene], out)
     assert [summary["name"] for summary in batch.value.result["scenes"]] == ["scene"]
     assert not (out / "cut").exists()
+
+
+def test_georeferencing_that_was_mended_in_a_sidecar_is_a_change(tmp_path, out, hillside):
+    path = write_raster(tmp_path / "a.png", hillside[0])
+    landslip.detect(path, out)
+    sidecar = tmp_path / "a.png.aux.xml"
+    sidecar.write_text(sidecar.read_text().replace("1.0000000000000000e+00", "2"))
+    with pytest.raises(OutputError, match="georeferencing"):
+        landslip.detect(path, out)
+
+
+def test_an_empty_folder_does_not_stop_a_batch(tmp_path, scene, out):
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(BatchError, match="empty holds no raster"):
+        landslip.detect([tmp_path / "empty", scene], out)
+    assert (out / "scene" / "summary.json").exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="pyogrio leaves Windows paths alone")
+def test_an_exclamation_mark_is_fine_in_a_scene_and_refused_in_the_output(tmp_path, scene, out):
+    assert landslip.detect(scene.rename(tmp_path / "look!.tif"), out)["count"] > 0
+    with pytest.raises(OptionError, match="Rename"):
+        landslip.detect(tmp_path / "look!.tif", tmp_path / "look!" / "out")

@@ -83,3 +83,30 @@ def test_the_bundled_model_on_the_real_validation_images(shared):
     labelled = ["bijie", "jiuzhaigou", "sentinel2", "sichuan"]
     assert np.mean([groups[name]["landslide"]["iou"] for name in labelled]) >= 0.55
     assert groups["slide-free"]["accuracy"] > 0.99
+
+
+def test_groups_that_share_stems_pair_through_their_scenes(tmp_path):
+    groups = [write_dataset(tmp_path / "data" / name, 1, seed=ord(name)) for name in "ab"]
+    landslip.detect([group / "images" for group in groups], tmp_path / "out", pixel_size=1)
+    assert landslip.score(tmp_path / "out", tmp_path / "data") == landslip.evaluate(
+        tmp_path / "data"
+    )
+
+
+def test_the_references_value_to_ignore_is_landslide_in_a_prediction_of_0_and_255(files):
+    path = write_raster(files / "p.tif", rectangle(10, 10, 20, 30) * 255)
+    assert landslip.score(path, files / "true.tif", ignore_value=255)["pixels"]["fp"] == 50
+
+
+def test_what_would_score_falsely_is_refused(files):
+    true, predicted = files / "true.tif", files / "predicted.tif"
+    only_landslide = write_raster(files / "a.tif", np.where(rectangle(0, 0, 9, 9), 1, np.nan))
+    weak = write_raster(files / "b.tif", rectangle(0, 0, 9, 9) * np.linspace(0.29, 0.3, 50))
+    for arguments, options, message in [
+        ((predicted, true), {"landslide_value": 255}, "No mask has"),
+        ((predicted, true), {"threshold": 0.5}, "not a probability"),
+        ((predicted, only_landslide), {}, "no background"),
+        ((weak, true), {}, "--threshold"),
+    ]:
+        with pytest.raises(landslip.LandslipError, match=message):
+            landslip.score(*arguments, **options)

@@ -63,3 +63,17 @@ def test_a_misspelt_setting_names_the_nearest(tmp_path):
 def test_a_folder_with_no_data_set_says_what_one_is(tmp_path):
     with pytest.raises(DatasetError, match="images/ and masks/"):
         find_examples(tmp_path)
+
+
+def test_settings_at_the_root_reach_every_group(tmp_path):
+    write_dataset(tmp_path / "north", 1, 32)
+    (write_dataset(tmp_path / "south", 1, 32) / "dataset.toml").unlink()
+    (tmp_path / "Dataset.toml").write_text("pixel_size = 7")
+    assert [example.reading.pixel_size for example in find_examples(tmp_path)] == [1, 7]
+
+
+def test_a_group_whose_images_are_not_found_is_not_dropped(tmp_path):
+    write_dataset(tmp_path / "north", 1, 32)
+    (write_dataset(tmp_path / "south", 1, 32) / "images").rename(tmp_path / "south" / "photos")
+    with pytest.raises(DatasetError, match="south needs one folder of images"):
+        find_examples(tmp_path)

@@ -9,6 +9,7 @@ from rasterio.enums import ColorInterp
 
 import landslip
 from landslip.errors import SceneError
+from landslip.imagery.box import Box
 from landslip.imagery.scene import Reading, Scene
 from landslip.imagery.source import find_sources
 from tests.helpers import PLAIN, metres, read_whole, write_raster
@@ -78,7 +79,8 @@ def test_one_file_a_band_is_one_scene(tmp_path, rgb, pattern, blue_green_red_nir
         write_raster(tmp_path / "product" / pattern.format(band), values)
         for band, values in zip(blue_green_red_nir, [*rgb[::-1], 255 - rgb[0]], strict=True)
     ]
-    write_raster(tmp_path / "product" / pattern.format("QA"), rgb[0])
+    if name != "product":
+        write_raster(tmp_path / "product" / pattern.format("QA"), rgb[0])
     for given in ([tmp_path / "product"], files):
         (source,) = find_sources(given)
         assert source.name == name
@@ -100,6 +102,9 @@ def tagged(*names):
     ("order", "says"),
     [
         ("rgb", {}),
+        ("rgb", {"descriptions": ["b1", "b2", "b3"]}),
+        ("rgb", {"descriptions": ["Band 1", "Band 2", "Band 3"]}),
+        ("rgb", {"descriptions": ["SR_B3", "SR_B2", "SR_B1"]}),
         ("bgr", tagged("blue", "green", "red")),
         ("bgrn", tagged("blue", "green", "red", "undefined")),
         ("rgbn", tagged("red", "green", "blue", "alpha")),
@@ -126,7 +131,9 @@ def test_bands_by_description_then_by_tag(tmp_path, rgb, order, says):
         (4, {"descriptions": ["B1", "B2", "B3", "B4"]}),
         (3, {"descriptions": ["nir", "red", "green"]}),
         (3, {"descriptions": ["B08", "B04", "B03"]}),
-        (3, {"descriptions": ["B12", "B11", "B4"]}),
+        (3, {"descriptions": ["B12", "B11", "B8A"]}),
+        (3, {"descriptions": ["swir2", "swir1", "ndvi"]}),
+        (3, {"descriptions": ["SR_B1", "SR_B2", "SR_B3"]}),
     ],
 )
 def test_bands_that_are_missing_or_in_doubt_name_the_option(tmp_path, count, says):
@@ -179,3 +186,12 @@ def test_every_odd_raster_is_mapped_or_refused_by_name(tmp_path, shared):
     assert all(str(file) in message for file, message in refusals.items())
     mapped = {file.name for file in files if file not in refusals}
     assert {"RGB.byte.tif", "RGBA.uint16.tif", "all-nodata.tif", "autzen.jpg", "rgb.tif"} <= mapped
+
+
+def test_a_paletted_scene_reads_the_same_from_its_overviews(tmp_path, rgb):
+    image = PIL.Image.fromarray(np.dstack(rgb)).quantize(200)
+    image.resize((800, 1000), PIL.Image.Resampling.NEAREST).save(tmp_path / "a.tif")
+    with rasterio.open(tmp_path / "a.tif", "r+") as file:
+        file.build_overviews([2, 4, 8])
+    pixels, _ = Scene(tmp_path / "a.tif").read(Box.of((250, 200)), (250, 200))
+    np.testing.assert_array_equal(np.dstack(pixels), image.convert("RGB"))

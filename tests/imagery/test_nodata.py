@@ -1,13 +1,15 @@
 import numpy as np
 import PIL.Image
 import pytest
-import rasterio
+import rasterio.shutil
+import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
 import landslip
 from landslip.errors import DatasetError
+from landslip.imagery.box import Box
 from landslip.imagery.scene import Scene
 from landslip.imagery.values import ValueReader
 from tests.helpers import (
@@ -193,3 +195,115 @@ def test_inspect_says_how_no_data_is_recognised(tmp_path, hillside):
     facts = landslip.inspect(path)
     assert facts["nodata"] == Scene(path).nodata_marks == ["value 7", "undeclared black collar"]
     assert facts["valid_share"] == pytest.approx(footprint((500, 400)).mean(), abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("fill", "dtype", "black"),
+    [(-9999, "int16", 0), (65_535, "uint16", 0), (-3.4e38, "float32", 0), (0, "uint16", 1000)],
+)
+def test_an_undeclared_hole_is_no_data_and_does_not_disturb_the_scaling(
+    tmp_path, hillside, fill, dtype, black
+):
+    values = (black + hillside[0] * 11.3).astype(dtype)
+    values[:, 200:240, 180:220] = fill
+    found = read_whole(write_raster(tmp_path / "a.tif", values))
+    np.testing.assert_equal(found, read_whole(tmp_path / "a.tif", nodata=fill))
+    assert np.sum(~found.valid) == 1600
+
+
+@pytest.mark.parametrize("frame", ["alpha", "value", "black"])
+def test_a_white_collar_inside_a_frame_of_no_data(tmp_path, hillside, frame):
+    inside = np.pad(np.ones((488, 388), bool), 6)
+    pixels = np.where(footprint((500, 400)), hillside[0], np.uint8(255)) * inside
+    path = tmp_path / "a.tif"
+    write_raster(path, pixels) if frame == "black" else with_gaps(path, pixels, inside, frame)
+    np.testing.assert_array_equal(read_whole(path).valid, footprint((500, 400)) & inside)
+
+
+def test_the_small_white_corners_of_a_turned_scene(tmp_path, hillside):
+    rows, columns = np.abs(np.indices((500, 400)) - np.reshape([249.5, 199.5], (2, 1, 1)))
+    valid = rows + columns < 400
+    path = write_raster(tmp_path / "a.tif", np.where(valid, hillside[0], np.uint8(255)))
+    np.testing.assert_array_equal(read_whole(path).valid, valid)
+
+
+@pytest.mark.parametrize("nodata", [None, 255])
+def test_a_lossy_collar_is_found_through_a_vrt_and_beside_a_nodata_tag(tmp_path, hillside, nodata):
+    valid = footprint((500, 400))
+    pixels = np.where(valid, hillside[0], np.uint8(255))
+    path = write_raster(
+        tmp_path / "a.tif", pixels, nodata=nodata, compress="jpeg", photometric="ycbcr"
+    )
+    rasterio.shutil.copy(path, tmp_path / "a.vrt", driver="VRT")
+    assert np.mean(read_whole(tmp_path / "a.vrt").valid != valid) < 0.002
+
+
+def test_a_feathered_alpha_is_still_alpha(tmp_path, hillside):
+    alpha = np.clip(8 * ndimage.distance_transform_edt(np.pad(np.ones((300, 200)), 100)), 0, 255)
+    path = write_raster(tmp_path / "a.tif", np.concatenate([hillside[0], [alpha]]).astype("u1"))
+    np.testing.assert_array_equal(read_whole(path).valid, alpha > 0)
+
+
+def test_a_missing_tile_in_a_mosaic_is_no_data(tmp_path, hillside):
+    tile = write_raster(tmp_path / "tile.tif", hillside[0][:, :50, :50])
+    size = 'xSize="50" ySize="50"'
+    sources = "".join(
+        f'<SimpleSource><SourceFilename>{tile}</SourceFilename><SrcRect xOff="0" yOff="0" {size}/>'
+        f'<DstRect xOff="{50 * column}" yOff="{50 * row}" {size}/></SimpleSource>'
+        for row, column in np.ndindex(3, 4)
+        if (row, column) != (1, 2)
+    )
+    bands = f'<VRTRasterBand dataType="Byte">{sources}</VRTRasterBand>' * 3
+    path = tmp_path / "a.vrt"
+    path.write_text(f'<VRTDataset rasterXSize="200" rasterYSize="150">{bands}</VRTDataset>')
+    np.testing.assert_array_equal(
+        read_whole(path).valid, ~np.pad(np.ones((50, 50), bool), [(50, 50), (100, 50)])
+    )
+
+
+def test_band_files_keep_their_mask(tmp_path, hillside):
+    valid = footprint((500, 400))
+    for name, band in zip(("red", "green", "blue"), hillside[0], strict=True):
+        write_raster(tmp_path / f"{name}.tif", band, mask=valid)
+    np.testing.assert_array_equal(mask_of(tmp_path) != 255, valid)
+
+
+@pytest.mark.parametrize("internal", [True, False])
+def test_overviews_that_are_older_than_the_mask_do_not_unmask(tmp_path, hillside, internal):
+    path = write_raster(tmp_path / "a.tif", hillside[0])
+    with rasterio.open(path, "r+") as file:
+        file.build_overviews([2])
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=internal), rasterio.open(path, "r+") as file:
+        file.write_mask(footprint((500, 400)))
+    valid = Scene(path).read(Box.of((125, 100)), (125, 100)).valid
+    assert valid.mean() == pytest.approx(footprint((500, 400)).mean(), abs=0.02)
+
+
+def test_layers_from_all_over_the_world(tmp_path, scene):
+    far = write_polygons(tmp_path / "peru.gpkg", [shapely.box(-80, -5, -70, 5)], "EPSG:4326")
+    world = write_polygons(tmp_path / "world.gpkg", [shapely.box(-180, -90, 180, 90)], "EPSG:4326")
+    globe = write_raster(
+        tmp_path / "g.tif", np.ones((18, 36), "u1"), "EPSG:4326", metres(10, -180, 90)
+    )
+    assert read_whole(scene, aoi=world, exclude=far).valid.all()
+    assert read_whole(scene, aoi=globe).valid.all()
+    assert not read_whole(scene, exclude=globe).valid.any()
+
+
+def test_an_aoi_across_the_antimeridian(tmp_path, hillside):
+    path = write_raster(tmp_path / "a.tif", hillside[0], "EPSG:4326", metres(1e-5, 179.998, -17))
+    halves = [shapely.box(179.999, -18, 180, -16), shapely.box(-180, -18, -179.9995, -16)]
+    valid = read_whole(path, aoi=write_polygons(tmp_path / "a.gpkg", halves, "EPSG:4326")).valid
+    assert np.flatnonzero(valid[9]).tolist() == list(range(100, 250))
+
+
+def test_an_area_that_cannot_be_placed_is_refused(tmp_path, scene):
+    no_crs = write_polygons(tmp_path / "a.shp", [shapely.box(106, 30, 107, 31)], None)
+    local = write_polygons(
+        tmp_path / "b.gpkg", [pixel_box(0, 0, 9, 9)], 'LOCAL_CS["x",UNIT["metre",1]]'
+    )
+    for layer in ("landslides", "study area"):
+        two_layers = write_polygons(tmp_path / "c.gpkg", [pixel_box(0, 0, 9, 9)], layer=layer)
+    for path in (no_crs, local, two_layers):
+        with pytest.raises(DatasetError, match=path.name):
+            read_whole(scene, exclude=path)

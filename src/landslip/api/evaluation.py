@@ -1,10 +1,12 @@
 """`evaluate`: a model on labelled images."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from landslip.api.options import criteria, settings, with_windowing
-from landslip.api.summary import require_metres
+from landslip.api.summary import describe, require_metres
 from landslip.datasets.folders import DatasetSettings, find_examples
 from landslip.detection.detector import Detector
 from landslip.detection.engine import Device, Hardware, Precision, open_engine
@@ -16,6 +18,8 @@ from landslip.progress import Progress, silent
 from landslip.scoring.counts import Counts
 from landslip.scoring.evaluation import Case, over_cases
 from landslip.scoring.metrics import Scores, summarise
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -58,12 +62,19 @@ def evaluate(
         ignore_value=ignore_value,
     )
 
+    warned: dict[str, list[Path]] = defaultdict(list)
+
     def measure(case: Case) -> Counts:
         require_metres(case.scene.grid, min_area, case.scene.path)
+        for warning in describe(case.scene, card)["warnings"]:
+            warned[warning].append(case.scene.path)
         return case.counts(chosen)
 
     with gdal_settings():
         examples = find_examples(Path(dataset), Path(labels) if labels else None, stated)
         detector = Detector(card, open_engine(loaded, card.windowing, hardware), hardware.threads)
         counts = over_cases(detector, examples, measure, progress)
+    for warning, images in warned.items():
+        others = f" and {len(images) - 1:,} more" if len(images) > 1 else ""
+        log.warning("%s%s: %s", min(images), others, warning)
     return summarise(list(zip((example.group for example in examples), counts, strict=True)))

@@ -15,7 +15,7 @@ from landslip.datasets.labels import open_labels
 from landslip.files import StrPath
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.scene import Scene
-from landslip.imagery.source import find_sources
+from landslip.imagery.source import find_sources, rasters_in
 from landslip.model.card import Card
 from landslip.model.file import Model, load_model
 
@@ -48,7 +48,7 @@ def inspect(
         exclude=exclude,
     )
     with gdal_settings():
-        if target.is_dir() and any(labelled_folders(target)):
+        if target.is_dir() and not rasters_in(target) and any(labelled_folders(target)):
             return _dataset(find_examples(target, None, stated), card)
         scenes = []
         for source in find_sources([target]):

@@ -12,7 +12,6 @@ from landslip import __version__
 from landslip.api.summary import Summary, describe, require_metres, totals
 from landslip.detection.detector import Detector
 from landslip.detection.engine import Hardware, open_engine
-from landslip.files import sha256
 from landslip.imagery.scene import Reading, Scene
 from landslip.imagery.source import Source
 from landslip.inventory.folder import FILES, ResultFolder
@@ -49,15 +48,17 @@ class Job:
         inputs = [*source.files, *filter(None, [self.reading.aoi, self.reading.exclude])]
         with closing(Scene(source, self.card.bands, self.reading)) as scene:
             require_metres(scene.grid, self.stated_min_area, scene.path)
-            network_settings = self._network_settings(source)
+            network_settings = self._network_settings(scene)
             settings = network_settings | self.criteria.model_dump()
-            work = self.output / f".{source.name}.work"
-            with ResultFolder(folder, work, inputs).claimed() as result:
+            if self.hardware.precision != "auto":
+                settings["precision"] = self.hardware.precision
+            with ResultFolder(folder, inputs).claimed() as result:
                 summary = result.finished(settings, self.files, self.overwrite)
                 skipped = summary is not None
                 if summary is None:
                     summary = self._make(scene, result, network_settings, progress)
-                    summary |= {"seconds": round(time.monotonic() - began, 3), "settings": settings}
+                    summary["settings"] = settings | {"precision": summary["precision"]}
+                    summary["seconds"] = round(time.monotonic() - began, 3)
                     summary = result.publish(summary, self.files)
         for warning in summary["warnings"]:
             log.warning("%s: %s", scene.path, warning)
@@ -69,16 +70,19 @@ class Job:
         engine = open_engine(self.model, self.card.windowing, self.hardware)
         return Detector(self.card, engine, self.hardware.threads, self.block)
 
-    def _network_settings(self, source: Source) -> dict[str, Any]:
+    def _network_settings(self, scene: Scene) -> dict[str, Any]:
         """All that the user decides and that the probability depends on."""
-        areas = {"aoi": self.reading.aoi, "exclude": self.reading.exclude}
+        grid = scene.grid
         return {
-            "scene": source.fingerprint(),
+            "scene": scene.source.fingerprint(),
+            "georeferencing": [grid.crs and grid.crs.to_string(), grid.transform[:6]],
+            "pixel_size": grid.stated_pixel_size,
+            "bands": scene.bands,
+            "range": [scene.scaling.black, scene.scaling.white],
+            "nodata": scene.nodata_marks,
+            **scene.extent.fingerprints(),
             "model": self.model.sha256,
             "windowing": self.card.windowing.model_dump(),
-            **self.reading.model_dump(include={"bands", "range", "pixel_size"}),
-            "nodata": None if self.reading.nodata is None else repr(self.reading.nodata),
-            **{name: path and [str(path.resolve()), sha256(path)] for name, path in areas.items()},
         }
 
     def _make(

@@ -51,7 +51,7 @@ def vectorize(
             "probability": Source.of(path).fingerprint(),
             "pixel_size": stored.grid.stated_pixel_size,
         }
-        with ResultFolder(folder, folder / ".vectorize.work", [path]).claimed() as result:
+        with ResultFolder(folder, [path]).claimed() as result:
             summary = result.finished(asked, files, overwrite)
             skipped = summary is not None
             if summary is None:

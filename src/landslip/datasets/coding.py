@@ -68,6 +68,8 @@ class MaskFormat:
 
 
 _COLOUR = 1 << 24
+_UNKNOWN, _TRANSPARENT = -np.inf, np.inf
+"""Keys of a histogram that are no value of any pixel."""
 
 
 def _pack(red: Any, green: Any, blue: Any) -> Any:
@@ -111,31 +113,44 @@ def decide_coding(
     masks: Sequence[Path], landslide: float | None = None, ignore: float | None = None
 ) -> Coding:
     """Look through masks for the value that means landslide, unless the user has stated it."""
-    if landslide is not None:
-        return Coding(exactly=landslide, ignore=ignore)
     pixels: Counter[float] = Counter()
     seen_in: dict[float, Path] = {}
     for path in masks:
-        for value, count in _histogram(path).items():
+        for value, count in (+_histogram(path)).items():
             if value != ignore:
                 pixels[value] += count
                 seen_in.setdefault(value, path)
+    unknown, clear = (pixels.pop(key, 0) for key in (_UNKNOWN, _TRANSPARENT))
     marks = sorted(set(pixels) - {0})
+    listed = "; ".join(f"{_spelt(mark)} in {seen_in[mark]}" for mark in marks[:3])
+    if landslide is not None:
+        if marks and landslide not in pixels:
+            raise DatasetError(f"No mask has the landslide value {_spelt(landslide)}: {listed}.")
+        return Coding(exactly=landslide, ignore=ignore)
+    if marks and unknown and not pixels[0]:
+        raise DatasetError(
+            f"{seen_in[marks[0]]} has no background, only landslide and no data, so no false "
+            "alarm could be counted. Make its background 0, as with gdal_rasterize -init 0."
+        )
+    if not marks and 0 < clear < pixels[0]:
+        raise DatasetError(
+            f"{seen_in[_TRANSPARENT]} is black on transparent, and black means background. "
+            "Paint the landslides in another colour."
+        )
     if len(marks) <= 1 and all(mark > 0 for mark in marks):
         return Coding(ignore=ignore)
 
-    if len(marks) > MANY_VALUES:
+    if len(marks) > MANY_VALUES and all(isinstance(mark, int) for mark in marks):
         brightness = _brightness(np.array(list(pixels)))
         counts = np.array(list(pixels.values()))
         share = brightness / brightness.max()
         dark, bright = counts[share < 0.15].sum(), counts[share > 0.7].sum()
         if dark + bright >= 0.85 * counts.sum() and bright >= counts.sum() - dark - bright:
             return Coding(above=float(brightness.max()) / 2, ignore=ignore)
-    listed = "; ".join(f"{_spelt(mark)} in {seen_in[mark]}" for mark in marks[:3])
     raise DatasetError(
         f"It is not clear what means landslide: beside 0 there are {len(marks)} values ({listed}). "
         "State landslide_value, or the ignore_value that means no data, in dataset.toml, "
-        "or give score --landslide-value or --ignore-value."
+        "or as --landslide-value or --ignore-value. A probability needs --threshold."
     )
 
 
@@ -145,7 +160,11 @@ def _histogram(path: Path) -> Counter[float]:
     with handles.borrow() as dataset:
         form = MaskFormat.of(dataset, path)
         for box in Box.of(dataset.shape).tiles((max(1, (1 << 22) // dataset.width), dataset.width)):
-            values, valid = form.values(dataset.read(window=box.window))
+            bands = dataset.read(window=box.window)
+            values, valid = form.values(bands)
+            counts[_UNKNOWN] += valid.size - int(np.count_nonzero(valid))
+            if form.alpha is not None:
+                counts[_TRANSPARENT] += int(np.sum(bands[form.alpha] == 0))
             marked = values[valid & (values != 0)]
             counts[0] += int(np.count_nonzero(valid)) - marked.size
             if marked.size and marked.min() == marked.max():

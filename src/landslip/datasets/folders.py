@@ -62,7 +62,7 @@ def find_examples(
 
     examples = []
     for folder, images, masks in labelled_folders(dataset):
-        settings = settings_in(folder, stated)
+        settings = settings_in(folder, dataset, stated)
         pairs = pair(stems(rasters_in(images)), stems(label_files(masks)))
         coding, reading = settings.coding([mask for _, mask in pairs]), settings.reading()
         group = "/".join(folder.relative_to(dataset).parts)
@@ -105,28 +105,35 @@ def label_files(folder: Path) -> list[Path]:
     return rasters_in(folder) or [path for path in visible(folder) if is_vector(path)]
 
 
-def labelled_folders(folder: Path) -> Iterator[tuple[Path, Path, Path]]:
-    """Each folder at or below this one that has images and masks, with those two."""
+def labelled_folders(folder: Path, strict: bool = True) -> Iterator[tuple[Path, Path, Path]]:
+    """Each folder at or below this one that has images and masks, with those two.
+
+    Masks without images are an error only if `strict`.
+    """
     inner = [path for path in visible(folder) if path.is_dir()]
     images = [path for path in inner if path.name.lower() in IMAGE_FOLDERS]
     masks = [path for path in inner if path.name.lower() in MASK_FOLDERS]
     if len(images) == len(masks) == 1:
         yield folder, images[0], masks[0]
-    elif images:
+    elif images or (masks and strict):
         found = ", ".join(path.name for path in images + masks)
         raise DatasetError(
             f"{folder} needs one folder of images and one of masks. It has: {found}."
         )
     else:
         for path in inner:
-            yield from labelled_folders(path)
+            yield from labelled_folders(path, strict)
 
 
-def settings_in(folder: Path, stated: DatasetSettings) -> DatasetSettings:
-    """A folder's `dataset.toml`, overruled by what is `stated`."""
-    file = folder / "dataset.toml"
-    values = read_toml(file) if file.exists() else {}
-    for key in ("aoi", "exclude"):
-        if isinstance(values.get(key), str):
-            values[key] = folder / values[key]
-    return parse_settings(DatasetSettings, values | stated.model_dump(exclude_none=True), file)
+def settings_in(folder: Path, root: Path, stated: DatasetSettings) -> DatasetSettings:
+    """What the `dataset.toml` files from `root` down to a folder say, overruled by `stated`."""
+    settings = DatasetSettings()
+    inner = folder.relative_to(root)
+    for place in (root / part for part in (*reversed(inner.parents), inner)):
+        for file in (path for path in visible(place) if path.name.lower() == "dataset.toml"):
+            values = read_toml(file)
+            for key in ("aoi", "exclude"):
+                if isinstance(values.get(key), str):
+                    values[key] = place / values[key]
+            settings = parse_settings(DatasetSettings, settings.model_dump() | values, file)
+    return settings.model_copy(update=stated.model_dump(exclude_none=True))

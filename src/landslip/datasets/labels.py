@@ -13,6 +13,9 @@ from landslip.imagery.grid import Grid
 from landslip.imagery.overlay import PolygonOverlay, RasterOverlay, is_vector
 from landslip.imagery.raster import open_raster
 
+LAYER = "landslides"
+"""The layer that Landslip writes, and reads from a file that has several."""
+
 
 class Mask(NamedTuple):
     """Where there is landslide, and where anything is known. The first lies within the second."""
@@ -50,7 +53,7 @@ class RasterLabels:
 
 class PolygonLabels:
     def __init__(self, path: Path, grid: Grid) -> None:
-        self._overlay = PolygonOverlay(path, grid)
+        self._overlay = PolygonOverlay.open(path, grid, LAYER)
         if not self._overlay.empty and not self._overlay.touches(grid.box):
             raise _elsewhere(path)
 

@@ -16,6 +16,11 @@ _NUMBERED = {"b2": "blue", "b3": "green", "b4": "red", "b8": "nir"}
 
 _ONLY_THEIRS = {"b8a", "b9", "b10", "b11", "b12"}
 
+_NOT_A_COLOUR = re.compile(
+    r"(?<![a-z])(b\d|swir|[tmv]ir|nd[vws]i|thermal|infra|edge|coastal|pan(?![a-z])|[vh]{2}\b|elev|slope)",
+    re.I,
+)
+
 
 def _words(description: str) -> list[str]:
     return re.findall(r"[a-z]+\d*[a-z]?", description.lower())
@@ -52,6 +57,18 @@ def _colour(description: str) -> str | None:
     return None
 
 
+def _name_other_bands(descriptions: Sequence[str], colours: Sequence[str]) -> bool:
+    """Whether the bands whose colour is not described are described as something else."""
+    unknown = [
+        text for text, name in zip(descriptions, colours, strict=True) if name not in _COLOURS
+    ]
+    codes = [re.sub(r"\D", "", text) for text in unknown]
+    # 3, 2, 1 is true colour wherever 1 is blue, and small letters only count the bands.
+    if codes == ["3", "2", "1"] or unknown == ["b1", "b2", "b3"]:
+        return False
+    return any(_NOT_A_COLOUR.search(text) for text in unknown)
+
+
 def choose_bands(
     dataset: Dataset,
     path: Path,
@@ -80,9 +97,17 @@ def choose_bands(
     if all(tagged.count(name) == 1 for name in wanted):
         numbers = tuple(tagged.index(name) + 1 for name in wanted)
     said = [own if own in _COLOURS else tag for own, tag in zip(described, tagged, strict=True)]
-    if len(numbers) == len(wanted) and all(
-        said[band - 1] == name or said[band - 1] not in _COLOURS or name not in _COLOURS
-        for band, name in zip(numbers, wanted, strict=True)
+    texts = [dataset.descriptions[band - 1] or "" for band in numbers]
+    in_doubt = set(wanted) <= set(_COLOURS) and _name_other_bands(
+        texts, [described[band - 1] for band in numbers]
+    )
+    if (
+        len(numbers) == len(wanted)
+        and not in_doubt
+        and all(
+            said[band - 1] == name or said[band - 1] not in _COLOURS or name not in _COLOURS
+            for band, name in zip(numbers, wanted, strict=True)
+        )
     ):
         return numbers
 

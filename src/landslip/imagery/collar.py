@@ -1,7 +1,7 @@
 """Finding the black or white fill around a scene whose file does not declare it.
 
 Fresh scars are often pure white and deep shadow pure black, so colour alone decides nothing. A
-collar is also large, joined to the edge, and ends abruptly, where glare and shadow fade out.
+collar is also large, flat, joined to the edge, and ends abruptly, where glare and shadow fade out.
 """
 
 from dataclasses import dataclass
@@ -15,31 +15,33 @@ from landslip.imagery.box import Box, Shape
 from landslip.imagery.raster import Dataset
 from landslip.imagery.values import ValueReader, Values, shrunk
 
+Mask = NDArray[np.bool_]
+
 MAP_SIDE = 1536
 """Collars are mapped on a copy of the scene thinned to this many pixels."""
 
 LEAST_CONTACT = 24
 """Pixels along the scene's edge."""
 
-RINGING = {"black": 3, "white": 10}
-"""Near its edge, lossy fill strays by this many times what it does elsewhere. A white fringe would
-look like a scar, so more of it is taken."""
-
 LARGE = {"black": (0.02, 0.005), "white": (0.08, 0.05)}
 """A collar holds this share of the scene's edge, or this share of its area."""
+
+NOISE = 2
+RINGING = {"black": 18, "white": 60}
+"""How far lossy 8-bit fill strays: anywhere, and near its edge. A white fringe would look like a
+scar, so more of it is taken."""
 
 
 @dataclass(frozen=True)
 class Collar:
     """Fill of one value, and a coarse map of where that value means no data."""
 
-    colour: str
+    description: str
     value: float
     tolerance: float
-    region: NDArray[np.bool_]
+    region: Mask
 
-    def covers(self, bands: NDArray[Any], box: Box, shape: Shape) -> NDArray[np.bool_]:
-        """Which pixels are collar, of `bands` read from `box` of the scene at `shape`."""
+    def covers(self, bands: NDArray[Any], box: Box, shape: Shape) -> Mask:
         rows = (np.arange(box.top, box.bottom) + 0.5) * self.region.shape[0] / shape[0]
         columns = (np.arange(box.left, box.right) + 0.5) * self.region.shape[1] / shape[1]
         near = self.region[rows.astype(int)].take(columns.astype(int), axis=1)
@@ -47,18 +49,23 @@ class Collar:
 
 
 def find_collars(dataset: Dataset, reader: ValueReader) -> list[Collar]:
-    """A scene's collars. Only its edge is read unless that looks like one."""
-    lossy = {dataset.driver.lower(), dataset.profile.get("compress")} & {"jpeg", "webp"}
-    tolerance = 6 if lossy and reader.dtype == np.uint8 else 0
-    fills = _fills_on(_edge(dataset, reader), tolerance)
-    if not fills:
+    """A scene's collars. Only its edge is read, unless there is fill or no data on that."""
+    edge = _edge(dataset, reader)
+    noise = NOISE if reader.dtype == np.uint8 else 0
+    filled = [_is_fill(edge.bands, value, noise) for value in _extremes(edge)]
+    if max(np.mean(mask) for mask in [~edge.valid, *filled]) < 0.01:
         return []
-    thin = reader.read(dataset, Box.of(dataset.shape), shrunk(dataset.shape, MAP_SIDE))
-    found = (_trace(thin, value, tolerance, dataset.shape) for value in fills)
-    return [collar for collar in found if collar is not None]
+    whole = Box.of(shrunk(dataset.shape, MAP_SIDE))
+    thin = reader.read(dataset, Box.of(dataset.shape), whole.shape)
+    collars = []
+    for value in _extremes(thin):  # black first, since it may frame a white one
+        if collar := _trace(thin, value, noise, dataset.shape, declared=value in reader.nodata):
+            collars.append(collar)
+            thin.valid[collar.covers(thin.bands, whole, whole.shape)] = False
+    return collars
 
 
-def _is_fill(bands: NDArray[Any], value: float, tolerance: float) -> NDArray[np.bool_]:
+def _is_fill(bands: NDArray[Any], value: float, tolerance: float) -> Mask:
     return (bands.min(axis=0) >= value - tolerance) & (bands.max(axis=0) <= value + tolerance)
 
 
@@ -77,51 +84,76 @@ def _edge(dataset: Dataset, reader: ValueReader) -> Values:
     )
 
 
-def _fills_on(edge: Values, tolerance: float) -> list[float]:
-    """The extreme values that fill all bands along a stretch of the edge."""
-    bands = edge.bands[:, edge.valid]
-    if not bands.size:
-        return []
-    extremes = {0, 255} if bands.dtype == np.uint8 else {0, bands.min().item(), bands.max().item()}
-    enough = 0.01 * edge.valid.size
-    return [value for value in sorted(extremes) if _is_fill(bands, value, tolerance).sum() > enough]
+def _extremes(values: Values) -> list[float]:
+    if values.bands.dtype == np.uint8:
+        return [0, 255]
+    data = values.bands[:, values.valid]
+    return sorted({0, data.min().item(), data.max().item()}) if data.size else []
 
 
-def _trace(thin: Values, value: float, tolerance: float, shape: Shape) -> Collar | None:
-    fill = _is_fill(thin.bands, value, tolerance) & thin.valid
+def _trace(thin: Values, value: float, noise: float, shape: Shape, declared: bool) -> Collar | None:
+    """The collar of one value. Of a `declared` value, only its lossy fringe is left to find."""
+    fill = _is_fill(thin.bands, value, noise) & (thin.valid | declared)
+    if not (fill & thin.valid).any():
+        return None
     ground = thin.valid & ~fill
     brightness = thin.bands.mean(axis=0, dtype=np.float64)
     typical = np.median(brightness[ground]) if ground.any() else 1
     colour = "white" if value > typical else "black"
+    nearly = _is_fill(thin.bands, value, RINGING[colour]) if noise else fill
 
-    parts, count = ndimage.label(fill)
-    edge = np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])
-    contact = np.bincount(edge, minlength=count + 1) / edge.size
-    area = np.bincount(parts.ravel(), minlength=count + 1) / parts.size
-    large = (contact >= LARGE[colour][0]) | (area >= LARGE[colour][1])
-    large &= contact * 2 * sum(shape) >= LEAST_CONTACT
-
-    # JPEG rings beside a sharp edge, so what is nearly fill says nothing of the ground.
-    nearly = _is_fill(thin.bands, value, RINGING[colour] * tolerance)
-    ground &= ~nearly
-    region = np.zeros_like(fill)
-    for part in np.flatnonzero(large[1:]) + 1:
-        # The margin takes in that ringing, and the fill that thinning stepped over.
-        widened = ndimage.maximum_filter(parts == part, size=11 if tolerance else 5)
-        beside = brightness[widened & ground]
-        if not beside.size or _abrupt(np.median(beside), value, typical):
-            region |= widened
-    if not region.any():
+    parts, large = _large_parts(fill, _rim(~thin.valid & ~fill), LARGE[colour], shape)
+    boxes = ndimage.find_objects(parts)
+    collar = np.zeros_like(fill)
+    for part in large:
+        near = tuple(slice(max(side.start - 5, 0), side.stop + 5) for side in boxes[part - 1])
+        own = parts[near] == part
+        beside = brightness[near][_widened(own, 5) & ~_widened(own, 1) & ground[near]]
+        flat = np.mean(brightness[near][own] == np.median(brightness[near][own])) > 0.7
+        if flat and _abrupt(beside, value, typical):
+            collar[near] |= own
+    if not collar.any():
         return None
-    # A collar's tips run on along the edge, too thin to keep their value or to be on the map.
-    rim = np.ones_like(region)
-    rim[8:-8, 8:-8] = False
-    region = ndimage.binary_propagation(region, mask=rim & nearly)
+
+    lossy = bool(noise) and not _is_fill(thin.bands[:, collar], value, 0).all()
+    if declared and not lossy:
+        return None
+    # The margin takes in JPEG's ringing, and the fill that thinning stepped over. A collar's
+    # tips run on along the edge, too thin to keep their value or to be on the map.
+    region = _widened(collar, 5 if lossy else 2)
+    strip = np.ones_like(region)
+    strip[8:-8, 8:-8] = False
+    region = ndimage.binary_propagation(region, mask=strip & (nearly if lossy else fill))
     if region.shape != shape:
         region[[0, -1]] = region[:, [0, -1]] = True
-    return Collar(colour, value, RINGING[colour] * tolerance, region)
+    tolerance = RINGING[colour] if lossy else 0
+    return Collar(f"undeclared {colour} collar", value, tolerance, region)
 
 
-def _abrupt(beside: float, fill: float, typical: float) -> bool:
+def _rim(invalid: Mask) -> Mask:
+    """The outermost pixels with data: on the raster's edge, or beside no data that reaches it."""
+    parts, _ = ndimage.label(np.pad(invalid, 1, constant_values=True))
+    return _widened(parts == 1, 1)[1:-1, 1:-1] & ~invalid
+
+
+def _large_parts(
+    fill: Mask, rim: Mask, least: tuple[float, float], shape: Shape
+) -> tuple[NDArray[np.int32], list[int]]:
+    parts, count = ndimage.label(fill)
+    contact = np.bincount(parts[rim], minlength=count + 1) / (2 * sum(fill.shape))
+    area = np.bincount(parts.ravel(), minlength=count + 1) / parts.size
+    large = (contact >= least[0]) | (area >= least[1])
+    corners = parts[[0, 0, -1, -1], [0, -1, 0, -1]]
+    if np.count_nonzero(corners) >= 2:  # a slightly turned scene
+        large[corners] = True
+    large &= contact * 2 * sum(shape) >= LEAST_CONTACT
+    return parts, (np.flatnonzero(large[1:]) + 1).tolist()
+
+
+def _widened(mask: Mask, pixels: int) -> Mask:
+    return ndimage.maximum_filter(mask, size=2 * pixels + 1)
+
+
+def _abrupt(beside: NDArray[np.float64], fill: float, typical: float) -> bool:
     """Whether the ground beside the fill is well on the way to the scene's typical brightness."""
-    return abs(beside - fill) > 0.3 * abs(typical - fill)
+    return not beside.size or bool(abs(np.median(beside) - fill) > 0.3 * abs(typical - fill))

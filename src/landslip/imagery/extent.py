@@ -7,20 +7,22 @@ from numpy.typing import NDArray
 from rasterio.enums import ColorInterp
 
 from landslip.errors import DatasetError
+from landslip.files import hash_of
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.overlay import PolygonOverlay, RasterOverlay, is_vector
-from landslip.imagery.raster import open_raster
+from landslip.imagery.raster import grid_of, open_raster
 from landslip.imagery.resample import resample
+from landslip.imagery.source import Source
 
 
 class RasterArea:
     """The pixels at which a raster is neither zero nor no data."""
 
     def __init__(self, path: Path, grid: Grid) -> None:
-        self._overlay = RasterOverlay(path, grid)
+        self._path, self._overlay = path, RasterOverlay(path, grid)
         with open_raster(path) as dataset:
-            self._nodata = dataset.nodata
+            self._nodata, self._own = dataset.nodata, grid_of(dataset)
             self._alpha = np.array([colour == ColorInterp.alpha for colour in dataset.colorinterp])
 
     def read(self, box: Box) -> NDArray[np.bool_]:
@@ -29,11 +31,14 @@ class RasterArea:
         return reached & marked[~self._alpha].any(axis=0) & marked[self._alpha].all(axis=0)
 
     def touches(self, box: Box) -> bool:
-        return any(self.read(tile).any() for tile in box.tiles())
+        return any(self.read(tile).any() for tile in box.tiles() if self._overlay.touches(tile))
+
+    def fingerprint(self) -> str:
+        return hash_of(Source.of(self._path).fingerprint(), repr(self._own), repr(self._nodata))
 
 
 def _area(path: Path, grid: Grid) -> PolygonOverlay | RasterArea:
-    return PolygonOverlay(path, grid) if is_vector(path) else RasterArea(path, grid)
+    return PolygonOverlay.open(path, grid) if is_vector(path) else RasterArea(path, grid)
 
 
 class Extent:
@@ -46,6 +51,10 @@ class Extent:
                 f"{aoi} marks no part of {scene}. Check that it is the right file and has the "
                 "right CRS."
             )
+
+    def fingerprints(self) -> dict[str, str | None]:
+        areas = {"aoi": self._aoi, "exclude": self._exclude}
+        return {name: area.fingerprint() if area else None for name, area in areas.items()}
 
     def read(self, box: Box) -> NDArray[np.bool_]:
         wanted = self._aoi.read(box) if self._aoi else np.ones(box.shape, bool)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from landslip.errors import SceneError
 from landslip.imagery.grid import Grid
 from landslip.imagery.raster import Dataset
@@ -41,6 +43,10 @@ def check_size(dataset: Dataset, path: Path) -> None:
 def check_dataset(dataset: Dataset, path: Path) -> None:
     """Refuse a scene that is too large, not optical, or not yet on a map grid."""
     check_size(dataset, path)
+    if dataset.driver in ("ENVI", "EHdr"):  # GDAL would read the missing part as zeros
+        values = dataset.height * dataset.width * dataset.count
+        if path.stat().st_size < values * np.dtype(dataset.dtypes[0]).itemsize:
+            raise SceneError(f"{path} is cut short. Copy or download it again.")
     if any(kind.startswith("complex") for kind in dataset.dtypes):
         raise SceneError(f"{path} holds complex numbers, as radar does. Give optical imagery.")
     if dataset.transform.is_identity:

@@ -1,5 +1,6 @@
 """Opening rasters through GDAL, with errors that name the file."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,11 +33,16 @@ def gdal_settings() -> Iterator[None]:
 
 
 def open_raster(path: Path, **options: Any) -> Dataset:
-    if not path.exists():
-        raise SceneError(f"{path} does not exist. Check the name and the folder.")
     try:
+        path.stat()
         return rasterio.open(path.absolute(), **options)
-    except RasterioError as error:
+    except FileNotFoundError as error:
+        raise SceneError(f"{path} does not exist. Check the name and the folder.") from error
+    except UnicodeError as error:
+        raise SceneError(f"{path!a} has a name that is not UTF-8. Rename it.") from error
+    except OSError as error:
+        if os.path.isdir(path):  # noqa: PTH112 (pathlib raises where it may not look)
+            raise SceneError(f"{path} holds no raster that can be read.") from error
         raise SceneError(
             f"{path} cannot be opened as a raster ({error}). "
             "Give a complete GeoTIFF, JPEG 2000, PNG, JPEG, VRT or other file that GDAL reads."

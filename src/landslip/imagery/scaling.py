@@ -1,6 +1,6 @@
 """Which stored values mean black and white: decided once for a scene, never for a tile."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,15 +53,12 @@ class Scaling:
         return pixels
 
 
-def decide_scaling(
-    dataset: Dataset, bands: Sequence[int], sample: Callable[[], NDArray[Any]]
-) -> Scaling:
-    """Scaling from what the file states, and otherwise from a `sample` (bands, n) of its data."""
+def decide_scaling(dataset: Dataset, bands: Sequence[int], stored: NDArray[Any]) -> Scaling:
+    """Scaling from what the file states, and otherwise from a sample (bands, n) of its data."""
     count = len(bands)
     bits = int(dataset.tags(bands[0], "IMAGE_STRUCTURE").get("NBITS", 0))
     if all(dataset.dtypes[band - 1] == "uint8" for band in bands):
         return Scaling.uniform(0, 2 ** (bits or 8) - 1, count, "bit depth")
-    stored = sample()
     if not stored.size:
         return Scaling.uniform(0, 255, count, "no data to scale")
 

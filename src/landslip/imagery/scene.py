@@ -16,8 +16,9 @@ from landslip.imagery.bands import RGB, choose_bands
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.collar import find_collars
 from landslip.imagery.extent import Extent
+from landslip.imagery.gaps import Gap, find_holes, find_stand_ins
 from landslip.imagery.limits import check_dataset, check_grid
-from landslip.imagery.raster import Handles, grid_of
+from landslip.imagery.raster import Dataset, Handles, grid_of
 from landslip.imagery.resample import resample
 from landslip.imagery.scaling import Scaling, decide_scaling
 from landslip.imagery.source import Source
@@ -69,27 +70,37 @@ class Scene:
             alpha = find_alpha(dataset)
             self.bands = choose_bands(dataset, self.path, bands, reading.bands, alpha)
             self._values = ValueReader.of(dataset, self.bands, alpha, reading.nodata)
-            self._collars = find_collars(dataset, self._values)
-            self._has_gaps = bool(self._values.marks or self._collars)
+            self._gaps: list[Gap] = [*filter(None, [find_holes(dataset, self.bands[0])])]
+            self._gaps += find_collars(dataset, self._values)
             self.striped: bool = dataset.block_shapes[0][1] == dataset.width
             self.synthetic = SYNTHETIC_TAG in dataset.tags()
             overviews = len(dataset.overviews(self.bands[0]))
-        self._extent = Extent(self.grid, reading.aoi, reading.exclude, self.path)
+            if overviews and self._values.masked and not self._overviews_are_masked(dataset):
+                overviews = 0
+        self.extent = Extent(self.grid, reading.aoi, reading.exclude, self.path)
         self._overviews = [
             Handles(self.path, partial(self.source.open, level)) for level in range(overviews)
         ]
+        sample = np.empty((len(self.bands), 0), np.uint8)
+        if self._values.dtype != np.uint8:
+            sample = self._sample()
+            if stand_ins := find_stand_ins(sample):
+                self._gaps.append(stand_ins)
+                row = 1, sample.shape[1]
+                sample = sample[:, ~stand_ins.covers(sample[:, None], Box.of(row), row)[0]]
+        self._has_gaps = bool(self._values.marks or self._gaps)
         if reading.range is not None:
             self.scaling = Scaling.uniform(*reading.range, len(self.bands), "--range")
         else:
             with self._full.borrow() as dataset:
-                self.scaling = decide_scaling(dataset, self.bands, self._sample)
+                self.scaling = decide_scaling(dataset, self.bands, sample)
 
     @property
     def nodata_marks(self) -> list[str]:
         """Every way in which this scene's no data is recognised, in words."""
-        collars = [f"undeclared {collar.colour} collar" for collar in self._collars]
+        found = [gap.description for gap in self._gaps if gap.description]
         limits = [name for name in ("aoi", "exclude") if getattr(self.reading, name)]
-        return self._values.marks + collars + [f"--{name}" for name in limits]
+        return self._values.marks + found + [f"--{name}" for name in limits]
 
     def read(self, box: Box, shape: Shape) -> Image:
         """A box of the scene as it would be if it had `shape`.
@@ -97,7 +108,7 @@ class Scene:
         Ground outside the area of interest is not valid but keeps its pixels, as context for the
         network. A box with nothing wanted in it is not read.
         """
-        wanted = self._extent.read_at(box, shape)
+        wanted = self.extent.read_at(box, shape)
         if not wanted.any():
             return Image(np.zeros((len(self.bands), *box.shape), np.uint8), wanted)
         if shape == self.grid.shape:
@@ -108,7 +119,7 @@ class Scene:
 
     def valid(self, box: Box) -> NDArray[np.bool_]:
         """Where a box of the scene's own grid has data that is wanted."""
-        wanted = self._extent.read(box)
+        wanted = self.extent.read(box)
         if wanted.any() and self._has_gaps:
             wanted &= self._read_values(self._full, self.grid.shape, box).valid
         return wanted
@@ -117,7 +128,7 @@ class Scene:
         """The whole scene, thinned to at most `longest` pixels a side."""
         bands, valid = self._thinned(longest)
         shape = valid.shape[0], valid.shape[1]
-        valid &= self._extent.read_at(Box.of(shape), shape)
+        valid &= self.extent.read_at(Box.of(shape), shape)
         return Image(self.scaling.apply(bands) * valid, valid)
 
     def picture(self, longest: int) -> NDArray[np.uint8]:
@@ -145,6 +156,12 @@ class Scene:
             means = np.divide(means[:-1], means[-1], out=means[:-1], where=valid)
         return Image((means + 0.5).astype(np.uint8), valid)
 
+    def _overviews_are_masked(self, dataset: Dataset) -> bool:
+        """Overviews that were made before the mask show everything, and do not say so."""
+        glance = {"indexes": self.bands[0], "out_shape": shrunk(self.grid.shape, 64)}
+        with self.source.open(0) as overview:
+            return not overview.read_masks(**glance).all() or dataset.read_masks(**glance).all()
+
     def _level_for(self, shape: Shape) -> tuple[Handles, Shape]:
         """The coarsest overview with two pixels a side for each wanted one, to average over."""
         for handles in reversed(self._overviews):
@@ -162,17 +179,17 @@ class Scene:
 
     def _read_values(self, handles: Handles, stored: Shape, box: Box) -> Values:
         with handles.borrow() as dataset:
-            return self._without_collars(self._values.read(dataset, box), box, stored)
+            return self._without_gaps(self._values.read(dataset, box), box, stored)
 
     def _thinned(self, longest: int) -> Values:
         shape = shrunk(self.grid.shape, longest)
         with self._full.borrow() as dataset:
             values = self._values.read(dataset, self.grid.box, shape)
-        return self._without_collars(values, Box.of(shape), shape)
+        return self._without_gaps(values, Box.of(shape), shape)
 
-    def _without_collars(self, values: Values, box: Box, shape: Shape) -> Values:
-        for collar in self._collars:
-            values.valid[collar.covers(values.bands, box, shape)] = False
+    def _without_gaps(self, values: Values, box: Box, shape: Shape) -> Values:
+        for gap in self._gaps:
+            values.valid[gap.covers(values.bands, box, shape)] = False
         return values
 
     def _sample(self) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """From the paths that a user gives to the scenes that they mean."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -42,8 +43,9 @@ class Source:
         dataset = open_raster(self.path, **options)
         if dataset.count != 1 or dataset.colorinterp[0] != ColorInterp.palette:
             return dataset
-        with dataset:
-            return rasterio.open(in_colour(self.path, dataset), **options)
+        dataset.close()
+        with open_raster(self.path) as paletted:
+            return rasterio.open(in_colour(self.path, paletted), **options)
 
     def fingerprint(self) -> list[tuple[str, int, int]]:
         """Path, size and time of every file that the pixels come from."""
@@ -56,7 +58,8 @@ def _parts(path: Path) -> set[Path]:
     with open_raster(path) as dataset:
         listed = {Path(file).resolve() for file in dataset.files if Path(file).exists()}
         nested = dataset.driver == "VRT"
-    # QGIS writes statistics into an .aux.xml just from looking at a scene.
+    # QGIS writes statistics into an .aux.xml just from looking at a scene. What else that file
+    # can say shows in how the scene is read, which a rerun compares too.
     parts = {path} | {file for file in listed if not file.name.endswith(".aux.xml")}
     inner = [file for file in parts - {path} if nested and file.suffix.lower() == ".vrt"]
     return parts.union(*map(_parts, inner))
@@ -92,16 +95,16 @@ def find_sources(paths: Iterable[Path]) -> list[Source]:
     """The scenes among files and folders, each once and each with a name of its own."""
     files: dict[Path, Path] = {}
     for path in paths:
-        found = _scene_files(path) if path.is_dir() else [path]
-        if not found:
-            raise SceneError(f"{path} holds no raster. Give a scene, or the folder it is in.")
-        for file in found:
+        # A folder with no raster stays in, to fail in its turn like any other bad scene.
+        for file in (os.path.isdir(path) and _scene_files(path)) or [path]:  # noqa: PTH112
             files.setdefault(file.resolve(), file)
     return _named_apart(_gather_bands(list(files.values())))
 
 
 def _scene_files(folder: Path) -> list[Path]:
     """A folder's rasters; of a Sentinel-2 SAFE folder, the 10 m bands deep inside it."""
+    if not os.access(folder, os.R_OK | os.X_OK):
+        return []
     if (folder / "GRANULE").is_dir():
         patterns = ("GRANULE/*/IMG_DATA/*_B0[2348].jp2", "GRANULE/*/IMG_DATA/R10m/*_B0[2348]_*.jp2")
         return sorted(file for pattern in patterns for file in folder.glob(pattern))
@@ -131,7 +134,8 @@ def _gather_bands(files: Sequence[Path]) -> list[Source]:
 def _is_quality_layer(file: Path, folder: Path, product: str) -> bool:
     """Whether a file is one of the cloud masks and the like that come with a product's bands."""
     prefix = product.rsplit("_", 1)[0]
-    return file.parent == folder and file.stem.startswith(prefix) and _bands(file) == 1
+    related = file.parent == folder and bool(prefix) and file.stem.startswith(prefix)
+    return related and _bands(file) == 1
 
 
 def _named_apart(sources: list[Source]) -> list[Source]:

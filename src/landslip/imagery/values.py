@@ -12,7 +12,8 @@ from landslip.imagery.box import Box, Shape
 from landslip.imagery.raster import Dataset
 
 PATCH, PATCHES_A_SIDE = 96, 10
-BINARY_SHARE = 0.9
+OPAQUE_SHARE = 0.4
+"""Of the pixels that are not transparent. The rest may be a feathered edge."""
 
 
 class Values(NamedTuple):
@@ -44,7 +45,7 @@ def find_alpha(dataset: Dataset) -> int | None:
     """The number of the alpha band.
 
     GDAL tags the fourth band of any plain 8-bit file as alpha, near-infrared included, so the
-    tag counts only for a band that is nearly all transparent or opaque.
+    tag counts only for a band that is mostly transparent or opaque.
     """
     for band, colour in enumerate(dataset.colorinterp, 1):
         if colour == ColorInterp.alpha:
@@ -55,9 +56,15 @@ def find_alpha(dataset: Dataset) -> int | None:
             if not sample.any():  # the patches fell between the scene's islands of data
                 sample = dataset.read(band, out_shape=shrunk(dataset.shape, 2048)).ravel()
             seen = sample[sample != 0]
-            if not seen.size or np.mean(seen == seen.max()) >= BINARY_SHARE:
+            if not seen.size or np.mean(seen == seen.max()) >= OPAQUE_SHARE:
                 return band
     return None
+
+
+def has_mask(dataset: Dataset, band: int) -> bool:
+    """Whether there is an internal or external mask, as distinct from alpha or a nodata value."""
+    flags = dataset.mask_flag_enums[band - 1]
+    return MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
 
 
 @dataclass(frozen=True)
@@ -74,12 +81,11 @@ class ValueReader:
     def of(
         cls, dataset: Dataset, bands: Sequence[int], alpha: int | None, nodata: float | None
     ) -> "ValueReader":
-        flags = dataset.mask_flag_enums[bands[0] - 1]
         return cls(
             bands=tuple(bands),
             nodata=tuple(dataset.nodatavals[b - 1] if nodata is None else nodata for b in bands),
             alpha=None if alpha in bands else alpha,
-            masked=MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags,
+            masked=has_mask(dataset, bands[0]),
             dtype=np.result_type(*(dataset.dtypes[band - 1] for band in bands)),
         )
 

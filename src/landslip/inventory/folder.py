@@ -7,6 +7,7 @@ file is later told from one that Landslip can make again.
 
 import json
 import logging
+import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from typing import Any
 
 from landslip.errors import OutputError
 from landslip.files import locked, read_json, sha256, write_json, writing_to
+from landslip.imagery.polygons import vector_path
 
 SUMMARY = "summary.json"
 FILES = {
@@ -27,12 +29,22 @@ FILES = {
 _JOURNALS = ("-wal", "-shm", "-journal")
 """SQLite's companions of a GeoPackage that is open. They may hold its latest edits."""
 
+_SIDECARS = (".aux.xml", ".ovr")
+"""Statistics and overviews that a GIS made of a raster, and would show in place of a new one's."""
+
 log = logging.getLogger(__name__)
 
 
 class ResultFolder:
-    def __init__(self, folder: Path, work: Path, inputs: Collection[Path]) -> None:
+    def __init__(self, folder: Path, inputs: Collection[Path]) -> None:
         self.folder = folder
+        whole = folder.resolve()
+        # Beside the folder if a rename can then bring it into being, and else inside it.
+        inside = os.path.ismount(whole) or (
+            os.access(whole, os.W_OK) and not os.access(whole.parent, os.W_OK)
+        )
+        work = (whole if inside else whole.parent) / f".{whole.name.replace('!', '_')}.work"
+        vector_path(work / "stage")  # refuse now what would fail at the end
         self.stage = work / "stage"
         """Where the new files are made."""
         self._work = work
@@ -129,11 +141,12 @@ class ResultFolder:
 def _remove_or_set_aside(path: Path, ours: Collection[str]) -> None:
     journals = [end for end in _JOURNALS if Path(f"{path}{end}").exists()]
     if not journals and sha256(path) in ours:
-        path.unlink()
+        for end in ("", *_SIDECARS):
+            Path(f"{path}{end}").unlink(missing_ok=True)
         return
     choices = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
     aside = next(choice for choice in choices if not choice.exists())
-    for end in ("", *journals):
+    for end in ("", *journals, *(end for end in _SIDECARS if Path(f"{path}{end}").exists())):
         Path(f"{path}{end}").rename(f"{aside}{end}")
     log.warning("%s was not as Landslip left it, so it is kept as %s.", path, aside.name)
 

@@ -103,6 +103,9 @@ class ProbabilityFile:
             numeric = dataset.dtypes[0] in ("uint8", "float32", "float64")
             if dataset.count != 1 or not numeric or dataset.colorinterp[0] == ColorInterp.palette:
                 raise self._not_probability()
+            foreign_percents = not self.record and dataset.dtypes[0] == "uint8"
+        if foreign_percents and self._is_binary():
+            raise self._not_probability()
 
     @property
     def criteria(self) -> tuple[float, float]:
@@ -124,6 +127,16 @@ class ProbabilityFile:
 
     def close(self) -> None:
         self._handles.close()
+
+    def _is_binary(self) -> bool:
+        """A mask of 0 and 1 would pass for percents, and show no landslide."""
+        highest = 0
+        for box in self.grid.box.tiles():
+            percent = self.read(box)
+            highest = max(highest, percent.max(where=percent != NO_DATA, initial=0))
+            if highest > 1:
+                break
+        return highest == 1
 
     def _not_probability(self) -> SceneError:
         return SceneError(

@@ -7,11 +7,11 @@ import numpy as np
 import pyogrio
 import shapely
 
+from landslip.datasets.labels import LAYER
 from landslip.imagery.grid import Grid
+from landslip.imagery.polygons import vector_path
 from landslip.inventory.measures import Fields
 from landslip.inventory.outlines import Outlines
-
-LAYER = "landslides"
 
 
 def append_landslides(path: Path, grid: Grid, outlines: Outlines, fields: Fields) -> None:
@@ -21,7 +21,7 @@ def append_landslides(path: Path, grid: Grid, outlines: Outlines, fields: Fields
     )
     try:
         pyogrio.raw.write(
-            str(path.absolute()),
+            vector_path(path),
             shapely.to_wkb(polygons),
             list(fields.values()),
             list(fields),
@@ -32,7 +32,9 @@ def append_landslides(path: Path, grid: Grid, outlines: Outlines, fields: Fields
             append=path.exists(),
             dataset_options={"VERSION": "1.2"},  # older QGIS warns of anything newer
         )
-        stored = pyogrio.read_info(path, layer=LAYER, force_feature_count=True)["features"]
+        stored = pyogrio.read_info(vector_path(path), layer=LAYER, force_feature_count=True)[
+            "features"
+        ]
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise OSError(errno.EIO, f"the polygons failed ({error}); the disk may be full") from error
     if stored != outlines.ids.max(initial=0):

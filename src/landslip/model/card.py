@@ -53,7 +53,7 @@ class Windowing(Settings):
             if isinstance(window, int):
                 values["stride"] = self.stride * window // self.size
         values |= {k: v for k, v in {"stride": stride, "blur": blur}.items() if v is not None}
-        return parse_settings(Windowing, values, "--window, --stride, --blur")
+        return parse_settings(Windowing, values, "The window, stride or blur")
 
 
 class Card(Settings):

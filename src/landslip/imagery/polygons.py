@@ -1,0 +1,141 @@
+"""Reading polygons, and bringing them into a grid's pixel coordinates.
+
+Most runs read no vectors, and these libraries take a while to import, so import this module late.
+"""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyogrio
+import pyproj
+import shapely
+from numpy.typing import NDArray
+from rasterio.crs import CRS
+
+from landslip.errors import DatasetError, OptionError
+from landslip.imagery.grid import Grid
+
+Shapes = NDArray[Any]
+
+
+class Polygons(NamedTuple):
+    path: Path
+    shapes: Shapes
+    crs: CRS | None
+
+
+def vector_path(path: Path) -> str:
+    """The name to give pyogrio, which takes what comes before a '!' for an archive."""
+    name = str(path.absolute())
+    if not pyogrio.util.vsi_path(name).endswith(name):
+        raise OptionError(
+            f"{name} has a '!' or ';' in its path, which the vector library cannot handle. "
+            "Rename that file or folder."
+        )
+    return name
+
+
+def read_polygons(path: Path, preferred_layer: str | None) -> Polygons:
+    """A file's polygons, with invalid rings mended."""
+    if not path.exists():
+        raise DatasetError(f"{path} does not exist. Check the name and the folder.")
+    name = vector_path(path)
+    try:
+        layers = [layer for layer, kind in pyogrio.list_layers(name) if kind is not None]
+        if len(layers) != 1 and preferred_layer not in layers:
+            raise DatasetError(
+                f"{path} has {len(layers)} layers of geometry ({', '.join(layers)}). "
+                "Save the one you mean as a file of its own."
+            )
+        layer = preferred_layer if preferred_layer in layers else layers[0]
+        meta, _, geometry, _ = pyogrio.raw.read(name, layer=layer, columns=[], force_2d=True)
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise DatasetError(f"{path} cannot be read as polygons ({error}).") from error
+
+    shapes = shapely.from_wkb(geometry, on_invalid="fix")
+    shapes = shapes[~shapely.is_missing(shapes) & ~shapely.is_empty(shapes)]
+    if others := int(np.sum(shapely.get_dimensions(shapes) < 2)):
+        raise DatasetError(f"{path} holds {others} points or lines. Only polygons mark an area.")
+    shapes = shapely.make_valid(shapes, method="structure", keep_collapsed=False)
+    crs = CRS.from_user_input(meta["crs"]) if meta["crs"] else None
+    if crs is not None and crs.is_geographic and np.any(np.abs(shapely.bounds(shapes)) > 400):
+        raise DatasetError(
+            f"{path} is said to be in degrees, but its coordinates are not. Assign the right CRS."
+        )
+    return Polygons(path, shapes[~shapely.is_empty(shapes)], crs)
+
+
+def outline(grid: Grid, margin: float = 0) -> Any:
+    """A grid's edge in its own CRS, grown by `margin` pixels."""
+    frame = shapely.box(-margin, -margin, grid.shape[1] + margin, grid.shape[0] + margin)
+    return shapely.transform(frame, lambda x, y: grid.transform @ (x, y), interleaved=False)
+
+
+def in_crs(polygons: Polygons, crs: CRS | None) -> Shapes:
+    """The shapes in another CRS. Those with no CRS are taken to be in it already."""
+    if polygons.crs is None or polygons.crs == crs or not len(polygons.shapes):
+        return polygons.shapes
+    # A long straight side is a curve in another projection.
+    dense = shapely.segmentize(polygons.shapes, 0.005 if polygons.crs.is_geographic else 500)
+    moved = shapely.transform(dense, _transformer(polygons, crs).transform, interleaved=False)
+    if not np.isfinite(shapely.get_coordinates(moved)).all():
+        raise DatasetError(
+            f"{polygons.path} has coordinates that cannot be brought from its CRS "
+            f"({polygons.crs}) into {crs}. Check that its CRS is the right one."
+        )
+    return moved
+
+
+def in_pixels(polygons: Polygons, grid: Grid) -> Shapes:
+    """The shapes that are near a grid, as (column, row)."""
+    if polygons.crs is not None and (polygons.crs != grid.crs or polygons.crs.is_geographic):
+        polygons = polygons._replace(shapes=_near(polygons, grid))
+
+    def to_pixels(x: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        if grid.crs is not None and grid.crs.is_geographic:
+            # The scene may run past 180°, where other files start again at −180°.
+            centre = (grid.transform @ (grid.shape[1] / 2, grid.shape[0] / 2))[0]
+            x = x - 360 * np.round((x - centre) / 360)
+        return ~grid.transform @ (x, y)
+
+    return shapely.transform(in_crs(polygons, grid.crs), to_pixels, interleaved=False)
+
+
+def _near(polygons: Polygons, grid: Grid) -> Shapes:
+    """Clip to the grid's surroundings: a projection makes nonsense of the far side of the world."""
+    assert polygons.crs is not None
+    left, bottom, right, top = outline(grid, 2 + 0.05 * max(grid.shape)).bounds
+    back = _transformer(polygons, grid.crs).transform_bounds
+    left, bottom, right, top = back(left, bottom, right, top, direction="INVERSE")
+    if not np.isfinite([left, bottom, right, top]).all():
+        return polygons.shapes[:0]
+    if polygons.crs.is_geographic:
+        right += 360 * (right < left)
+        frames = [shapely.box(left + turn, bottom, right + turn, top) for turn in (-360, 0, 360)]
+    else:
+        frames = [shapely.box(left, bottom, right, top)]
+    pieces = []
+    for frame in frames:
+        shapes = polygons.shapes[shapely.intersects(frame, polygons.shapes)]
+        crossing = ~shapely.covers(frame, shapes)
+        shapes[crossing] = shapely.intersection(shapes[crossing], frame)
+        pieces.append(shapely.get_parts(shapes))
+    parts = np.concatenate(pieces)
+    return parts[shapely.get_dimensions(parts) == 2]
+
+
+def _transformer(polygons: Polygons, crs: CRS | None) -> pyproj.Transformer:
+    assert polygons.crs is not None
+    if crs is None:
+        raise DatasetError(
+            f"{polygons.path} has a CRS, but the image has none, so they cannot be laid over each "
+            "other. Georeference the image, or give polygons with no CRS in its coordinates."
+        )
+    try:
+        return pyproj.Transformer.from_crs(polygons.crs.to_wkt(), crs.to_wkt(), always_xy=True)
+    except pyproj.exceptions.ProjError as error:
+        raise DatasetError(
+            f"{polygons.path} cannot be brought into the image's CRS, since one of the two is a "
+            "local grid with no place on the Earth. Give both the same CRS."
+        ) from error

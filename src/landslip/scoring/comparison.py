@@ -1,0 +1,84 @@
+"""One stored result against its reference, on a grid that suits both."""
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from math import ceil, sqrt
+from pathlib import Path
+
+import numpy as np
+import shapely
+from affine import Affine
+
+from landslip.datasets.coding import Coding
+from landslip.datasets.folders import DatasetSettings
+from landslip.datasets.labels import LAYER, open_labels
+from landslip.imagery.box import Box
+from landslip.imagery.extent import Extent
+from landslip.imagery.grid import Grid
+from landslip.imagery.overlay import is_vector
+from landslip.imagery.polygons import in_crs, read_polygons
+from landslip.imagery.raster import grid_of, open_raster
+from landslip.inventory.components import Components, Tile
+from landslip.inventory.landslides import Criteria, Landslides
+from landslip.inventory.rasters import ProbabilityFile
+from landslip.scoring.counts import Counts, count
+
+PIXELS_ACROSS_A_LANDSLIDE = 40
+LONGEST_SIDE = 32_768
+
+
+@dataclass(frozen=True)
+class Comparison:
+    prediction: Path
+    truth: Path
+    group: str
+    prediction_coding: Coding | None
+    """None if the prediction is a probability."""
+    truth_coding: Coding
+    settings: DatasetSettings
+
+    def counts(self, threshold: float | None, workers: int) -> Counts:
+        grid = self._grid()
+        extent = Extent(grid, self.settings.aoi, self.settings.exclude, self.prediction)
+
+        with ExitStack() as stack:
+
+            def components(path: Path, coding: Coding) -> Components:
+                labels = stack.enter_context(closing(open_labels(path, grid, coding)))
+
+                def read(box: Box) -> Tile:
+                    (landslide, valid), wanted = labels.read(box), extent.read(box)
+                    return Tile(landslide & wanted, valid & wanted)
+
+                return Components.find(read, grid.shape, workers)
+
+            if self.prediction_coding is None:
+                stored = stack.enter_context(closing(ProbabilityFile(self.prediction)))
+                own, min_area = stored.criteria
+                criteria = Criteria(threshold=threshold or own, min_area=min_area)
+                predicted = Landslides.find(stored, criteria, workers).components
+            else:
+                predicted = components(self.prediction, self.prediction_coding)
+            return count(predicted, components(self.truth, self.truth_coding), workers)
+
+    def _grid(self) -> Grid:
+        for path in (self.prediction, self.truth):
+            if not is_vector(path):
+                with open_raster(path) as dataset:
+                    return grid_of(dataset)
+        return _grid_over_polygons([self.truth, self.prediction, self.settings.aoi])
+
+
+def _grid_over_polygons(paths: list[Path | None]) -> Grid:
+    """A grid just around some files' polygons, fine enough for a typical one of the first two."""
+    files = [read_polygons(path, LAYER) for path in paths if path and is_vector(path)]
+    crs = next((polygons.crs for polygons in files if polygons.crs), None)
+    layers = [in_crs(polygons, crs) for polygons in files]
+    landslides = np.concatenate(layers[:2])
+    if not len(landslides):
+        return Grid((1, 1), Affine.scale(1, -1), crs)
+    left, bottom, right, top = shapely.total_bounds(np.concatenate(layers))
+    step = sqrt(np.median(shapely.area(landslides))) / PIXELS_ACROSS_A_LANDSLIDE
+    step = max(step, (right - left) / LONGEST_SIDE, (top - bottom) / LONGEST_SIDE)
+    shape = ceil((top - bottom) / step), ceil((right - left) / step)
+    return Grid(shape, Affine(step, 0, left, 0, -step, top), crs)
