@@ -230,7 +230,7 @@ def test_the_small_white_corners_of_a_turned_scene(tmp_path, hillside):
 @pytest.mark.parametrize("nodata", [None, 255])
 def test_a_lossy_collar_is_found_through_a_vrt_and_beside_a_nodata_tag(tmp_path, hillside, nodata):
     valid = footprint((500, 400))
-    pixels = np.where(valid, hillside[0], np.uint8(255))
+    pixels = np.where(valid, hillside[0] | np.uint8([[[128]], [[0]], [[0]]]), np.uint8(255))
     path = write_raster(
         tmp_path / "a.tif", pixels, nodata=nodata, compress="jpeg", photometric="ycbcr"
     )

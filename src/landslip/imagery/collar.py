@@ -26,7 +26,7 @@ LEAST_CONTACT = 24
 LARGE = {"black": (0.02, 0.005), "white": (0.08, 0.05)}
 """A collar holds this share of the scene's edge, or this share of its area."""
 
-NOISE = 2
+NOISE = 6
 RINGING = {"black": 18, "white": 60}
 """How far lossy 8-bit fill strays: anywhere, and near its edge. A white fringe would look like a
 scar, so more of it is taken."""
@@ -93,29 +93,37 @@ def _extremes(values: Values) -> list[float]:
 
 def _trace(thin: Values, value: float, noise: float, shape: Shape, declared: bool) -> Collar | None:
     """The collar of one value. Of a `declared` value, only its lossy fringe is left to find."""
-    fill = _is_fill(thin.bands, value, noise) & (thin.valid | declared)
+    with np.errstate(invalid="ignore"):  # where there is no data
+        brightness = thin.bands.mean(axis=0, dtype=np.float64)
+    # By brightness, since JPEG bleeds colour further than it rings.
+    fill = np.abs(brightness - value) <= noise if noise else _is_fill(thin.bands, value, 0)
+    fill &= thin.valid | declared
     if not (fill & thin.valid).any():
         return None
     ground = thin.valid & ~fill
-    brightness = thin.bands.mean(axis=0, dtype=np.float64)
     typical = np.median(brightness[ground]) if ground.any() else 1
     colour = "white" if value > typical else "black"
     nearly = _is_fill(thin.bands, value, RINGING[colour]) if noise else fill
 
     parts, large = _large_parts(fill, _rim(~thin.valid & ~fill), LARGE[colour], shape)
     boxes = ndimage.find_objects(parts)
+    pure = _is_fill(thin.bands, value, min(noise, 1))
+    # Beside a collar, the ground is well on the way to the scene's typical brightness.
+    step = max(0.3 * abs(typical - value), 0.7 * RINGING[colour] if noise else 0)
     collar = np.zeros_like(fill)
     for part in large:
         near = tuple(slice(max(side.start - 5, 0), side.stop + 5) for side in boxes[part - 1])
         own = parts[near] == part
         beside = brightness[near][_widened(own, 5) & ~_widened(own, 1) & ground[near]]
-        flat = np.mean(brightness[near][own] == np.median(brightness[near][own])) > 0.7
-        if flat and _abrupt(beside, value, typical):
+        inner = ~_widened(~own, 6 if noise else 0)  # clear of JPEG's ringing
+        flat = np.mean(pure[near][inner if inner.any() else own]) > 0.6
+        if flat and (not beside.size or abs(np.median(beside) - value) > step):
             collar[near] |= own
     if not collar.any():
         return None
 
-    lossy = bool(noise) and not _is_fill(thin.bands[:, collar], value, 0).all()
+    strayed = np.count_nonzero(brightness[collar] != value)
+    lossy = bool(noise) and strayed > 0.2 * np.count_nonzero(collar & _widened(~collar, 1))
     if declared and not lossy:
         return None
     # The margin takes in JPEG's ringing, and the fill that thinning stepped over. A collar's
@@ -123,7 +131,9 @@ def _trace(thin: Values, value: float, noise: float, shape: Shape, declared: boo
     region = _widened(collar, 5 if lossy else 2)
     strip = np.ones_like(region)
     strip[8:-8, 8:-8] = False
-    region = ndimage.binary_propagation(region, mask=strip & (nearly if lossy else fill))
+    region = ndimage.binary_propagation(
+        region, mask=strip & (nearly if lossy and colour == "white" else fill)
+    )
     if region.shape != shape:
         region[[0, -1]] = region[:, [0, -1]] = True
     tolerance = RINGING[colour] if lossy else 0
@@ -152,8 +162,3 @@ def _large_parts(
 
 def _widened(mask: Mask, pixels: int) -> Mask:
     return ndimage.maximum_filter(mask, size=2 * pixels + 1)
-
-
-def _abrupt(beside: NDArray[np.float64], fill: float, typical: float) -> bool:
-    """Whether the ground beside the fill is well on the way to the scene's typical brightness."""
-    return not beside.size or bool(abs(np.median(beside) - fill) > 0.3 * abs(typical - fill))
