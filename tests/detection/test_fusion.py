@@ -135,6 +135,16 @@ def test_no_window_runs_twice_and_empty_ones_never(tmp_path):
     assert engine.calls == 7 * 4
 
 
+def test_the_network_sees_mirrored_ground_in_place_of_no_data(tmp_path):
+    pixels, seen = noise((64, 64)), []
+    pixels[:, :, 50:] = 0
+    runner = detector(lambda w: seen.append(w[0]) or Engine()(w), size=64, stride=64)
+    percent(runner, write_raster(tmp_path / "a.tif", pixels, nodata=0))
+    np.testing.assert_array_equal(
+        seen[0], np.pad(pixels[..., :50], [(0, 0), (0, 0), (0, 14)], "reflect")
+    )
+
+
 def test_blur_is_a_gaussian_of_the_fused_result(tmp_path):
     path = write_raster(tmp_path / "a.tif", noise((90, 90)))
     blurred = percent(detector(size=64, stride=32, blur=2), path)

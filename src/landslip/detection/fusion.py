@@ -7,6 +7,7 @@ number of workers, and no window has to run twice.
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from landslip.detection.engine import Engine
 from landslip.detection.windows import Block, Windows
@@ -18,6 +19,9 @@ CERTAIN = 100 * 256
 
 UNSEEN = np.iinfo(np.uint16).max
 """The sum that means no data."""
+
+NEGLIGIBLE_GAPS = 1e-4
+"""A share of a window that is not worth the time that filling takes."""
 
 Sums = NDArray[np.uint16]
 
@@ -36,7 +40,7 @@ def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> 
         rows, columns = box.within(block.box)
         if not valid[rows, columns].any():
             continue
-        window = pixels[:, rows, columns]
+        window = _mirrored_into_gaps(pixels[:, rows, columns], valid[rows, columns])
         if box.shape != windows.window_shape:
             missing = np.subtract(windows.window_shape, box.shape)
             window = np.pad(window, [(0, 0), (0, missing[0]), (0, missing[1])], mode="symmetric")
@@ -51,3 +55,18 @@ def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> 
         sums[rows, columns] += np.rint(weighted, out=weighted).astype(np.uint16)
     sums[~valid] = UNSEEN
     return sums
+
+
+def _mirrored_into_gaps(pixels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """Fill no data with the ground across its edge. Beside black, all ground looks like a scar."""
+    if np.count_nonzero(valid) >= (1 - NEGLIGIBLE_GAPS) * valid.size:
+        return pixels
+    gaps = ~valid & ~pixels.any(axis=0)  # ground outside the area of interest is there to be seen
+    if not gaps.any():
+        return pixels
+    nearest = ndimage.distance_transform_edt(gaps, return_distances=False, return_indices=True)
+    here, edge = np.nonzero(gaps), nearest[:, gaps]
+    across = np.clip(2 * edge - here, 0, np.subtract(gaps.shape, 1)[:, None])
+    filled = pixels.copy()
+    filled[:, *here] = pixels[:, *np.where(gaps[*across], edge, across)]
+    return filled

@@ -86,7 +86,7 @@ def _middle(values: NDArray[np.float64]) -> float:
 
 
 def _brightest(values: NDArray[np.float64]) -> float:
-    return float(np.quantile(values.max(axis=0), 0.9995))
+    return float(np.quantile(values.max(axis=0), 0.99999))
 
 
 def _black(values: NDArray[np.float64]) -> float:
@@ -94,7 +94,10 @@ def _black(values: NDArray[np.float64]) -> float:
     darkest, middle = float(np.quantile(values.min(axis=0), 0.001)), _middle(values)
     shade, span = middle - darkest, _brightest(values) - darkest
     if darkest < -0.1 * shade:  # shifted down, as signed data may be
-        return darkest
+        lowest = -(2.0 ** np.ceil(np.log2(-darkest)))
+        return float(lowest) if lowest in (-128, -32_768) and darkest < 0.7 * lowest else darkest
+    if values.max() > 65_000:  # no sensor with an offset fills all 16 bits
+        return 0.0
     fitting = [offset for offset in KNOWN_OFFSETS if 0.9 * offset <= darkest <= 1.9 * offset]
     black = max((offset for offset in fitting if middle > 1.05 * offset), default=0.0)
     varied = span > min(2.5 * shade, darkest - black) > 0
