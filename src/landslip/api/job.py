@@ -104,6 +104,7 @@ class Job:
         fused, resumed = detector.run(scene, scratch, progress)
 
         staged = {name: result.stage / file for name, file in FILES.items() if file in self.files}
+        report = SceneReport(scene) if "report" in staged else None
         path = result.stage / FILES["probability"]
         boxes = scene.grid.box.tiles()
         tiles = zip(boxes, ordered_map(fused.read, boxes, workers), strict=True)
@@ -116,7 +117,6 @@ class Job:
         saving = tracked(tiles, len(boxes), "Saving", progress)
         write_probability(path, scene.grid, saving, record | {"origin": public}, workers)
 
-        report = SceneReport(scene) if "report" in staged else None
         with closing(ProbabilityFile(path)) as probability:
             landslides = Landslides.find(probability, self.criteria, workers)
             mask, polygons = staged.get("mask"), staged.get("polygons")

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from math import floor, log10
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,10 @@ class SceneReport:
         self._scene = scene
         self._pixel = max(1, max(scene.grid.shape) / PICTURE_SIDE)
         self._largest: Fields = {}
+        # The picture decodes the scene again, so it is made while the rasters are being written.
+        painter = ThreadPoolExecutor(1)
+        self._jpeg = painter.submit(self._picture)
+        painter.shutdown(wait=False)
 
     def __call__(self, outlines: Outlines, fields: Fields) -> None:
         batch = fields | {"pixels": shapely.area(outlines.polygons), "polygon": outlines.polygons}
@@ -64,7 +69,7 @@ class SceneReport:
             height=grid.shape[0],
             width=grid.shape[1],
             aspect=grid.shape[1] * across / (grid.shape[0] * down),
-            picture=self._picture(),
+            picture=self._jpeg.result(),
             outlines=self._paths(),
             rows=rows,
             measurable=grid.measurable,
