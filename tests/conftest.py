@@ -1,9 +1,13 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.synthetic import draw_hillside
 from tests.helpers import SHARED, write_raster
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in two processes already
 
 settings.register_profile(
     "seeded",
