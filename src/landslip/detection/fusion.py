@@ -68,5 +68,6 @@ def _mirrored_into_gaps(pixels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> 
     here, edge = np.nonzero(gaps), nearest[:, gaps]
     across = np.clip(2 * edge - here, 0, np.subtract(gaps.shape, 1)[:, None])
     filled = pixels.copy()
-    filled[:, *here] = pixels[:, *np.where(gaps[*across], edge, across)]
+    rows, columns = np.where(gaps[*across], edge, across)
+    filled[:, gaps] = pixels[:, rows, columns]
     return filled
