@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypedDict, cast
 
 from landslip.api.job import Job
-from landslip.api.options import criteria, settings, with_windowing
+from landslip.api.options import criteria, settings
 from landslip.api.summary import Summary
 from landslip.detection.detector import BLOCK
 from landslip.detection.engine import Device, Hardware, Precision
@@ -79,7 +79,7 @@ def detect(
         raise OptionError(f"--block must be a positive number of pixels, not {block}.")
     job = Job(
         model=loaded,
-        card=with_windowing(loaded.card, window, stride, blur),
+        card=loaded.card.with_windowing(window, stride, blur),
         criteria=criteria((loaded.card.threshold, loaded.card.min_area_m2), threshold, min_area),
         stated_min_area=min_area,
         reading=settings(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from landslip.api.options import criteria, settings, with_windowing
+from landslip.api.options import criteria, settings
 from landslip.api.summary import describe, require_metres
 from landslip.datasets.folders import DatasetSettings, find_examples
 from landslip.detection.detector import Detector
@@ -47,7 +47,7 @@ def evaluate(
 ) -> Scores:
     """Score the masks that `detect` would write for a data set, or for one scene with `labels`."""
     loaded = load_model(model)
-    card = with_windowing(loaded.card, window, stride, blur)
+    card = loaded.card.with_windowing(window, stride, blur)
     chosen = criteria((card.threshold, card.min_area_m2), threshold, min_area)
     hardware = settings(Hardware, device=device, precision=precision, workers=workers)
     stated = settings(

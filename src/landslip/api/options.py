@@ -4,7 +4,6 @@ from typing import Any
 
 from landslip.files import S, parse_settings
 from landslip.inventory.landslides import Criteria
-from landslip.model.card import Card, Window
 
 
 def given(**options: object) -> dict[str, Any]:
@@ -22,9 +21,3 @@ def criteria(default: tuple[float, float], threshold: float | None, area: float 
         threshold=default[0] if threshold is None else threshold,
         min_area=default[1] if area is None else area,
     )
-
-
-def with_windowing(
-    card: Card, window: Window | None, stride: int | None, blur: float | None
-) -> Card:
-    return card.model_copy(update={"windowing": card.windowing.changed(window, stride, blur)})

@@ -52,14 +52,13 @@ def run_trial(
         run_training(recipe, split.training, validation, home, hardware, True, progress)
     model = load_model(home / MODEL)
 
-    windowing = model.card.windowing.changed(run.window, run.stride, run.blur)
+    card = model.card.with_windowing(run.window, run.stride, run.blur)
     regions = {name: digest(examples) for name, examples in split.scored.items()}
-    key = hash_of(model.sha256, windowing.model_dump(), regions, hardware.device)
+    key = hash_of(model.sha256, card.windowing.model_dump(), regions, hardware.device)
     record, pictures = home / f"scores-{key}.json", home / f"previews-{key}.npz"
     stored = read_json(record)
     if stored is None or not pictures.exists():
-        card = model.card.model_copy(update={"windowing": windowing})
-        detector = Detector(card, open_engine(model, windowing, hardware), hardware.threads)
+        detector = Detector(card, open_engine(model, card.windowing, hardware), hardware.threads)
         previews = over_cases(detector, list(split.shown), lambda case: case.preview(PREVIEW_SIDE))
         with replacing(pictures) as partial:
             np.savez_compressed(partial, *(array for preview in previews for array in preview))

@@ -83,3 +83,6 @@ class Card(Settings):
         if self.pixel_size and not 0 < self.pixel_size[0] <= self.pixel_size[1]:
             raise ValueError("pixel_size must run from the finest to the coarsest")
         return self
+
+    def with_windowing(self, window: Window | None, stride: int | None, blur: float | None) -> Self:
+        return self.model_copy(update={"windowing": self.windowing.changed(window, stride, blur)})

@@ -1,14 +1,11 @@
 """Counting agreement between two sets of landslides on one grid."""
 
-from collections.abc import Callable
 from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from landslip.datasets.labels import Labels
-from landslip.imagery.box import Box
-from landslip.inventory.components import Components, Tile
+from landslip.inventory.components import Components
 from landslip.parallel import ordered_map
 
 MATCH_IOU = 0.5
@@ -30,10 +27,6 @@ class Counts:
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
-
-
-def regions_of(labels: Labels) -> Callable[[Box], Tile]:
-    return lambda box: Tile(*labels.read(box))
 
 
 def count(prediction: Components, truth: Components, workers: int = 1) -> Counts:

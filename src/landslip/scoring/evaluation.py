@@ -17,11 +17,11 @@ from landslip.detection.probability import NO_DATA, Probability
 from landslip.imagery.box import Box
 from landslip.imagery.resample import resample
 from landslip.imagery.scene import Scene
-from landslip.inventory.components import Components
+from landslip.inventory.components import Components, Tile
 from landslip.inventory.landslides import Criteria, Landslides
 from landslip.parallel import ordered_map
 from landslip.progress import Progress, silent, tracked
-from landslip.scoring.counts import Counts, count, regions_of
+from landslip.scoring.counts import Counts, count
 
 T = TypeVar("T")
 
@@ -45,7 +45,9 @@ class Case:
 
     def counts(self, criteria: Criteria) -> Counts:
         predicted = Landslides.find(self.probability, criteria, self.workers)
-        truth = Components.find(regions_of(self.labels), self.scene.grid.shape, self.workers)
+        truth = Components.find(
+            lambda box: Tile(*self.labels.read(box)), self.scene.grid.shape, self.workers
+        )
         return count(predicted.components, truth, self.workers)
 
     def preview(self, longest: int) -> Preview:
