@@ -4,11 +4,13 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pyogrio
 import rasterio
 import shapely
 from affine import Affine
+from scipy import ndimage
 
 import landslip
 from landslip.imagery.grid import Grid
@@ -106,3 +108,27 @@ class ArrayProbability:
 
     def read(self, box):
         return self.percent[box.top : box.bottom, box.left : box.right].copy()
+
+
+def texture(side, seed):
+    """Ground with no landslide, unlike that of any other seed."""
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(side, side)), 3)
+    return np.uint8(np.clip(np.array([90, 120, 70])[:, None, None] + 250 * noise, 1, 254))
+
+
+def write_chip(path, **arrays):
+    """An HDF5 file as Landslide4Sense has them."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        file.update(arrays)
+    return path
+
+
+def write_landslide4sense(folder, count, seed=0):
+    for number in range(count):
+        pixels, scars = draw_hillside((128, 128), seed + number)
+        light = pixels[[2, 2, 1, 0, *[1] * 8]] / 90
+        bands = np.concatenate([light, [0.5 + scars, np.full(scars.shape, 1.0 + number)]])
+        write_chip(folder / "img" / f"image_{number}.h5", img=np.moveaxis(bands, 0, 2))
+        write_chip(folder / "mask" / f"mask_{number}.h5", mask=np.uint8(scars))
+    return folder

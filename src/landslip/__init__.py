@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from landslip.api.training import train
     from landslip.api.vectorizing import vectorize
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "LandslipError",
     "compare",

@@ -33,7 +33,9 @@ class MissingExtraError(LandslipError, ImportError):
 
 def require_training_extra(purpose: str) -> None:
     """Stop with the install line unless PyTorch and its companions are there."""
-    if not all(find_spec(module) for module in ("torch", "timm", "lightning", "safetensors")):
+    if not all(
+        find_spec(module) for module in ("torch", "timm", "lightning", "safetensors", "cv2")
+    ):
         raise MissingExtraError(
             f'{purpose} needs PyTorch. In the Landslip source folder, run: pip install ".[train]"'
         )

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -17,7 +17,9 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def ordered_map(work: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
+def ordered_map(
+    work: Callable[[T], R], items: Sequence[T], workers: int
+) -> Generator[R, None, None]:
     """Like `map`, on threads, with few enough results waiting that memory stays flat."""
     if workers == 1 or len(items) <= 1:
         yield from map(work, items)

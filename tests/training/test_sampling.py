@@ -7,19 +7,18 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from landslip.datasets.folders import find_examples
+from landslip.datasets.folders import DatasetSettings, find_examples
 from landslip.imagery.bands import RGB
 from landslip.imagery.box import Box
 from landslip.progress import silent
-from landslip.training import samples as samples_module
+from landslip.training import spool
 from landslip.training.anchors import anchor_starts, tile_counts
 from landslip.training.augment import augment
 from landslip.training.batches import Batches
 from landslip.training.losses import IGNORE
 from landslip.training.recipe import Augmentation, load_recipe
 from landslip.training.samples import load_samples
-from landslip.training.split import split_by_share
-from tests.helpers import write_raster
+from tests.helpers import pixel_box, write_polygons, write_raster
 
 
 def samples_of(folder, masks, shape=lambda grid: grid.shape):
@@ -28,7 +27,7 @@ def samples_of(folder, masks, shape=lambda grid: grid.shape):
         bands = [40 + 160 * mask, np.full(mask.shape, number), np.full(mask.shape, 99)]
         write_raster(folder / "images" / f"{number:02}.tif", np.uint8(bands))
         write_raster(folder / "masks" / f"{number:02}.tif", np.uint8(mask))
-    return load_samples(find_examples(folder), RGB, shape, silent)
+    return load_samples(find_examples(folder), RGB, {}, shape, spool.Spool(folder), 1, silent)
 
 
 def corner(side, size):
@@ -60,7 +59,7 @@ def test_balanced_tiles_are_half_landslide_and_uniform_ones_are_as_the_data(tmp_
     np.testing.assert_allclose(balanced[::2] + balanced[1::2], 1, atol=0.06)
     assert len(set(balanced.tolist())) > 100
     uniform = batches(samples, sampler="uniform", batch=400, epoch_length=400, anchors=21)[0]
-    assert uniform[0][:4, 1, 0, 0].round().tolist() == [0, 1, 0, 1]
+    assert uniform[0][:4, 1, 0, 0].tolist() == [0, 1, 0, 1]
     assert uniform[1].float().mean() == pytest.approx(0.045, abs=0.015)
 
 
@@ -96,33 +95,56 @@ def test_labels_stay_on_their_pixels_and_a_step_always_gives_the_same_batch(tmp_
     assert not torch.equal(source[4][0], images)
 
 
-def test_an_image_that_is_not_kept_in_memory_reads_the_same(tmp_path, monkeypatch):
-    (kept,) = samples_of(tmp_path, [corner(90, 41)], lambda grid: (60, 60))
-    monkeypatch.setattr(samples_module, "CACHE_BYTES", 0)
-    (streamed,) = samples_of(tmp_path, [corner(90, 41)], lambda grid: (60, 60))
-    assert (kept.bytes > 0, streamed.bytes) == (True, 0)
-    np.testing.assert_array_equal(kept.read(Box(5, 9, 50, 60)), streamed.read(Box(5, 9, 50, 60)))
+def test_an_image_that_finds_no_room_on_the_disk_reads_the_same(tmp_path, monkeypatch):
+    (kept,) = samples_of(tmp_path, [corner(600, 410)], lambda grid: (400, 400))
+    monkeypatch.setattr(spool, "SHARE_OF_DISK", 0)
+    (streamed,) = samples_of(tmp_path, [corner(600, 410)], lambda grid: (400, 400))
+    box = Box(205, 9, 350, 400)
+    np.testing.assert_array_equal(kept.read(box), streamed.read(box))
+    assert kept.labels(box).sum() == (273 - 205) * (273 - 9)
 
 
-def test_both_sides_of_a_split_have_the_landslide_share_of_the_whole(tmp_path):
-    sizes = np.random.default_rng(0).integers(0, 32, 27)
-    samples = samples_of(tmp_path, [corner(32, size) for size in sizes])
-    training, validation = split_by_share(samples, 0.26, seed=0)
-    assert (len(training), len(validation), len({*training, *validation})) == (20, 7, 27)
-    for side in (training, validation):
-        share = np.mean([sample.landslide for sample in side]) / 32**2
-        assert share == pytest.approx(np.mean(sizes**2) / 32**2, abs=0.003)
+def test_tiles_come_from_the_labelled_part_of_a_large_scene(tmp_path):
+    scene = write_raster(tmp_path / "scene.tif", np.full((3, 2100, 2100), 90, np.uint8))
+    labels = write_polygons(tmp_path / "l.gpkg", [pixel_box(1500, 1500, 1560, 1560)])
+    aoi = write_polygons(tmp_path / "aoi.gpkg", [pixel_box(1400, 1400, 1700, 1700)])
+    examples = find_examples(scene, labels, DatasetSettings(aoi=aoi))
+    room = spool.Spool(tmp_path)
+    (sample,) = load_samples(examples, RGB, {}, lambda grid: grid.shape, room, 1, silent)
+    assert (sample.known, sample.landslide) == (300**2, 60**2)
+
+    def shares(**changes):
+        tiles = batches([sample], sampler="mosaic", batch=60, **changes)[0][1]
+        return (tiles != IGNORE).float().mean(), (tiles == 1).float().mean()
+
+    known, landslide = shares()
+    assert known > 0.6
+    assert shares(focus=1)[1] > 4 * landslide
+
+
+def test_other_tiles_take_turns_with_as_many_pixels(tmp_path):
+    samples = samples_of(tmp_path, [corner(100, 50)])
+    source = batches(samples, sampler="mosaic", batch=8, other_tiles=[128])
+    assert [source[step][1].shape for step in range(3)] == [(8, 64, 64), (2, 128, 128), (8, 64, 64)]
+
+
+def test_processes_share_a_batch_without_repeating_a_tile(tmp_path):
+    samples = samples_of(tmp_path, [corner(192, 70)])
+    recipe = load_recipe(
+        "van-uperattn", {"tile": 64, "augment": [], "sampler": "tiles", "batch": 9}
+    )
+    shares = [Batches(samples, recipe, rank, 2)[0][1] for rank in (0, 1)]
+    assert torch.equal(torch.cat(shares), Batches(samples, recipe)[0][1])
 
 
 @pytest.mark.parametrize("bands", [1, 3, 5])
 @pytest.mark.parametrize("kind", get_args(Augmentation))
-def test_each_augmentation_changes_the_image_and_keeps_it_an_image(kind, bands):
-    torch.manual_seed(0)
-    image, labels = 0.2 + 0.6 * torch.rand(bands, 24, 24), torch.randint(2, (24, 24)).byte()
+def test_each_augmentation_changes_only_what_it_should(kind, bands):
     rng = np.random.default_rng(0)
-    results = [augment(image, labels, [kind], rng) for _ in range(60)]
-    assert any(not torch.equal(changed, image) for changed, _ in results)
-    for changed, own in results:
-        assert (changed.shape, changed.dtype) == (image.shape, image.dtype)
-        assert 0 <= changed.min() <= changed.max() <= 1
-        assert kind in ("flips", "gaps") or torch.equal(own, labels)
+    tile = rng.integers(50, 200, (bands + 2, 24, 24), np.uint8)
+    before = tile.copy()
+    results = [augment(tile, list(range(bands)), [kind], rng) for _ in range(60)]
+    np.testing.assert_array_equal(tile, before)
+    assert any((changed[:bands] != tile[:bands]).any() for changed in results)
+    if kind not in ("flips", "gaps"):  # the last band is not light, and then come the labels
+        assert all((changed[bands:] == tile[bands:]).all() for changed in results)

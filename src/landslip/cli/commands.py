@@ -144,10 +144,16 @@ def train(
     set: o.Set = None,
     resume: Annotated[bool, Option("--resume", help="Go on with an unfinished run.")] = False,
     json: o.Json = False,
+    landslide_value: o.LandslideValue = None,
+    ignore_value: o.IgnoreValue = None,
     bands: o.Bands = None,
+    range: o.Range = None,
     pixel_size: o.PixelSize = None,
+    nodata: o.Nodata = None,
     aoi: o.Aoi = None,
+    exclude: o.Exclude = None,
     device: o.Device = "auto",
+    devices: o.Devices = 1,
 ) -> None:
     """Fine-tune the bundled model, or train by a recipe."""
     run("train", locals(), text.trained)
@@ -179,6 +185,16 @@ def inspect(
         Path | None, Argument(help="A scene, data set or model. Default: the bundled model.")
     ] = None,
     model: o.Model = None,
+    labels: o.Labels = None,
+    val: Annotated[
+        Path | None, Option(metavar="DATASET", help="Look for duplicates between this and PATH.")
+    ] = None,
+    sheet: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A data set's contact sheet. Default: a temporary PNG."),
+    ] = None,
+    landslide_value: o.LandslideValue = None,
+    ignore_value: o.IgnoreValue = None,
     json: o.Json = False,
     bands: o.Bands = None,
     range: o.Range = None,
@@ -188,7 +204,7 @@ def inspect(
     exclude: o.Exclude = None,
 ) -> None:
     """Show how a scene, a data set or a model will be read."""
-    run("inspect", locals(), text.facts, with_progress=False)
+    run("inspect", locals(), text.facts)
 
 
 @app.command()

@@ -90,6 +90,7 @@ Precision = Annotated[
     str, _option(HARDWARE, "auto|fp32|bf16", "Default: bf16 where the hardware has it.")
 ]
 Workers = Annotated[int | None, _option(HARDWARE, "N", "Threads. Default: the cores, up to 16.")]
+Devices = Annotated[int, _option(HARDWARE, "N", "GPUs, or CPU processes, that share each batch.")]
 Block = Annotated[
     int, _option(HARDWARE, "N", "The side of a unit of work. It never changes the result.")
 ]

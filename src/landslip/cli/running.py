@@ -25,19 +25,13 @@ from landslip.progress import Progress
 SECONDS_BETWEEN_LINES = 30
 
 
-def run(
-    operation: str,
-    parameters: Mapping[str, Any],
-    as_text: Callable[[Any], str],
-    with_progress: bool = True,
-) -> None:
+def run(operation: str, parameters: Mapping[str, Any], as_text: Callable[[Any], str]) -> None:
     keywords = dict(parameters)
     as_json = keywords.pop("json")
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     try:
         with _messages(console), _progress(console) as progress:
-            extra = {"progress": progress} if with_progress else {}
-            result = getattr(landslip, operation)(**keywords, **extra)
+            result = getattr(landslip, operation)(**keywords, progress=progress)
     except LandslipError as error:
         finished = getattr(error, "result", None)  # the rest of a batch
         if as_json:

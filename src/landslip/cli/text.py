@@ -50,7 +50,8 @@ def scores(result: Result) -> str:
 def trained(result: Result) -> str:
     return (
         f"Validation IoU {result['validation_iou']:.3f} at threshold {result['threshold']}, "
-        f"from step {result['best_step']:,} of {result['steps']:,}. The model is {result['model']}"
+        f"from step {result['best_step']:,} of {result['steps']:,}. "
+        f"The model is {result['model']}, and the report {result['report']}"
     )
 
 
@@ -73,7 +74,9 @@ def _outline(table: Result, indent: str) -> Iterator[str]:
     width = max(map(len, table), default=0)
     for key, value in table.items():
         tables = value if isinstance(value, list) else [value]
-        if value and all(isinstance(inner, dict) for inner in tables):
+        if key == "pairs":
+            yield from (f"{indent}{first} and {second}" for first, second in value[:5])
+        elif value and all(isinstance(inner, dict) for inner in tables):
             for inner in tables:
                 yield f"{indent}{key}"
                 yield from _outline(inner, indent + "  ")

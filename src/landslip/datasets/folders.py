@@ -1,20 +1,20 @@
 """Finding the labelled images of a data set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cache
 from pathlib import Path
 
 from landslip.datasets.coding import Coding, decide_coding, value_of
+from landslip.datasets.layout import Labelled, label_files, labelled_folders
 from landslip.datasets.pairing import pair, stems
 from landslip.errors import DatasetError
 from landslip.files import hash_of, parse_settings, read_toml, sha256
+from landslip.imagery.box import Box
 from landslip.imagery.overlay import is_vector
-from landslip.imagery.scene import Reading
+from landslip.imagery.scaling import Ranges
+from landslip.imagery.scene import Reading, Scene
 from landslip.imagery.source import rasters_in, visible
-
-IMAGE_FOLDERS = ("images", "image", "img")
-MASK_FOLDERS = ("masks", "mask", "labels", "label", "gt")
 
 
 class DatasetSettings(Reading):
@@ -37,10 +37,16 @@ class Example:
     """An image and its labels. `group` is its subfolder in the data set, or '' if there is none."""
 
     image: Path
-    labels: Path
+    labels: Path | None
+    """None for an image that is known to show no landslide."""
     group: str
     reading: Reading
     coding: Coding
+    within: tuple[Box, ...] = ()
+    """The only parts of the image that count, where a split has cut it up."""
+
+    def open(self, bands: Sequence[str], ranges: Ranges | None = None) -> Scene:
+        return Scene(self.image, bands, self.reading, ranges, self.within)
 
 
 def find_examples(
@@ -60,19 +66,23 @@ def find_examples(
     if labels is not None:
         raise DatasetError(f"--labels goes with one scene, but {dataset} is a folder.")
 
-    examples = []
-    for folder, images, masks in labelled_folders(dataset):
-        settings = settings_in(folder, dataset, stated)
-        pairs = pair(stems(rasters_in(images)), stems(label_files(masks)))
-        coding, reading = settings.coding([mask for _, mask in pairs]), settings.reading()
-        group = "/".join(folder.relative_to(dataset).parts)
-        examples += [Example(image, mask, group, reading, coding) for image, mask in pairs]
+    examples = [e for found in labelled_folders(dataset) for e in _examples(found, dataset, stated)]
     if not examples:
         raise DatasetError(
             f"{dataset} holds no labelled images. A data set is a folder with images/ and masks/, "
             "or a folder of such folders."
         )
     return examples
+
+
+def _examples(found: Labelled, root: Path, stated: DatasetSettings) -> list[Example]:
+    settings, images = settings_in(found.images, root, stated), rasters_in(found.images)
+    group, reading = "/".join(found.group), settings.reading()
+    if found.masks is None:
+        return [Example(image, None, group, reading, Coding()) for image in images]
+    pairs = pair(stems(images), stems(label_files(found.masks)))
+    coding = settings.coding([mask for _, mask in pairs])
+    return [Example(image, mask, group, reading, coding) for image, mask in pairs]
 
 
 def digest(examples: Sequence[Example]) -> str:
@@ -98,31 +108,6 @@ def digest(examples: Sequence[Example]) -> str:
 @cache
 def _content(path: Path, size: int, modified: int) -> str:
     return sha256(path)
-
-
-def label_files(folder: Path) -> list[Path]:
-    """A folder's masks, or if it has none, its files of polygons."""
-    return rasters_in(folder) or [path for path in visible(folder) if is_vector(path)]
-
-
-def labelled_folders(folder: Path, strict: bool = True) -> Iterator[tuple[Path, Path, Path]]:
-    """Each folder at or below this one that has images and masks, with those two.
-
-    Masks without images are an error only if `strict`.
-    """
-    inner = [path for path in visible(folder) if path.is_dir()]
-    images = [path for path in inner if path.name.lower() in IMAGE_FOLDERS]
-    masks = [path for path in inner if path.name.lower() in MASK_FOLDERS]
-    if len(images) == len(masks) == 1:
-        yield folder, images[0], masks[0]
-    elif images or (masks and strict):
-        found = ", ".join(path.name for path in images + masks)
-        raise DatasetError(
-            f"{folder} needs one folder of images and one of masks. It has: {found}."
-        )
-    else:
-        for path in inner:
-            yield from labelled_folders(path, strict)
 
 
 def settings_in(folder: Path, root: Path, stated: DatasetSettings) -> DatasetSettings:

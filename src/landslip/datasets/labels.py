@@ -64,7 +64,17 @@ class PolygonLabels:
         """The polygons are in memory, and no file is open."""
 
 
-def open_labels(path: Path, grid: Grid, coding: Coding) -> Labels:
+class NoLandslide:
+    def read(self, box: Box) -> Mask:
+        return Mask(np.zeros(box.shape, bool), np.ones(box.shape, bool))
+
+    def close(self) -> None:
+        """There is no file."""
+
+
+def open_labels(path: Path | None, grid: Grid, coding: Coding) -> Labels:
+    if path is None:
+        return NoLandslide()
     return PolygonLabels(path, grid) if is_vector(path) else RasterLabels(path, grid, coding)
 
 

@@ -5,11 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from landslip.datasets.folders import Example, find_examples
+from landslip.datasets.layout import part_of
 from landslip.errors import DatasetError
+from landslip.imagery.bands import RGB
+from landslip.parallel import usable_cores
 from landslip.progress import Progress
+from landslip.training.inputs import band_names
 from landslip.training.recipe import Recipe
-from landslip.training.samples import load_samples
-from landslip.training.split import split_by_share
+from landslip.training.samples import Sample, load_samples, require_landslide
+from landslip.training.split import split
 
 VALIDATION = "validation"
 
@@ -36,20 +40,26 @@ def make_split(
                 f"and not be called {VALIDATION!r}. Its subfolders are: {folders}."
             )
     training = [e for e in examples if not any(_lies_in(e, name) for name in test)]
-    if not training:
-        raise DatasetError(f"All of {data} is test regions, which leaves nothing to train on.")
+
+    bands = band_names(recipe, RGB, examples[0])
+
+    def counted(members: Sequence[Example]) -> list[Sample]:
+        return load_samples(
+            members, bands, {}, lambda grid: grid.shape, None, usable_cores(), progress
+        )
 
     def by_landslide(members: Sequence[Example]) -> list[Example]:
-        samples = load_samples(members, recipe.bands, lambda grid: grid.shape, progress)
-        return [sample.example for sample in sorted(samples, key=lambda s: -s.landslide)]
+        return [sample.example for sample in sorted(counted(members), key=lambda s: -s.landslide)]
 
-    if val is None:
-        samples = load_samples(training, recipe.bands, lambda grid: grid.shape, progress)
-        sides = split_by_share(samples, recipe.validation_share, seed=0)
-        training, validation = ([sample.example for sample in side] for side in sides)
-        del samples, sides
-    else:
-        validation = find_examples(val)
+    validation = find_examples(val) if val else [e for e in training if part_of(e.group) == "val"]
+    training = [e for e in training if part_of(e.group) in ("train", None)]
+    if not training:
+        raise DatasetError(f"All of {data} is for testing, which leaves nothing to train on.")
+    if not validation:
+        samples = counted(training)
+        require_landslide(samples, training)
+        kept, validation = split(samples, recipe.validation_share, 0, None, by_place=False)
+        training = [sample.example for sample in kept]
     scored = {VALIDATION: validation, **regions}
     each = max(1, 6 // len(scored))
     shown = {e: name for name, members in scored.items() for e in by_landslide(members)[:each]}

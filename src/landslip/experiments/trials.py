@@ -25,7 +25,8 @@ from landslip.model.file import Model, load_model
 from landslip.progress import Progress
 from landslip.scoring.evaluation import Preview, over_cases
 from landslip.scoring.metrics import Scores, summarise
-from landslip.training.run import MODEL, run_training
+from landslip.training.record import MODEL
+from landslip.training.run import Run
 
 PREVIEW_SIDE = 384
 
@@ -49,7 +50,7 @@ def run_trial(
     home = folder / "runs" / f"{recipe.network or 'continued'}-{key}"
     if not (home / MODEL).exists():
         log.info("Training %s, seed %d, in %s", run.name, recipe.seed, home)
-        run_training(recipe, split.training, validation, home, hardware, True, progress)
+        Run(recipe, split.training, validation, home, hardware, resume=True)(progress=progress)
     model = load_model(home / MODEL)
 
     card = model.card.with_windowing(run.window, run.stride, run.blur)

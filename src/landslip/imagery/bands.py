@@ -21,6 +21,18 @@ _NOT_A_COLOUR = re.compile(
     re.I,
 )
 
+_OPTICAL = re.compile(r"b\d\d?a?|swir.*|nir.*|red.?edge.*|coastal.*|yellow|pan.*|gr[ae]y")
+
+
+def is_optical(name: str) -> bool:
+    """Whether a band is reflected light, whose gain differs from scene to scene with the rest."""
+    return name in _COLOURS or bool(_OPTICAL.fullmatch(name))
+
+
+def canonical(name: str) -> str:
+    """A band's name as scenes are searched for it: 'NIR' and 'B08' are both 'nir'."""
+    return band_names([name])[0]
+
 
 def _words(description: str) -> list[str]:
     return re.findall(r"[a-z]+\d*[a-z]?", description.lower())
@@ -69,6 +81,33 @@ def _name_other_bands(descriptions: Sequence[str], colours: Sequence[str]) -> bo
     return any(_NOT_A_COLOUR.search(text) for text in unknown)
 
 
+def _known_as(dataset: Dataset) -> list[str]:
+    """Each band's description, or its colour tag, or else 'band 5'."""
+    tags = [colour.name for colour in dataset.colorinterp]
+    return [
+        described or (tag if tag in RGB else f"band {number}")
+        for number, described, tag in zip(
+            dataset.indexes, band_names(dataset.descriptions), tags, strict=True
+        )
+    ]
+
+
+def own_names(
+    dataset: Dataset, path: Path, numbers: Sequence[int] | None, alpha: int | None
+) -> tuple[str, ...]:
+    """Names for some of a file's bands, or for all, by which `choose_bands` finds them again."""
+    known = _known_as(dataset)
+    numbers = numbers or [band for band in dataset.indexes if band != alpha]
+    choose_bands(dataset, path, [""] * len(numbers), numbers, alpha)
+    names = tuple(known[band - 1] for band in numbers)
+    if len(set(names)) < len(names):
+        raise SceneError(
+            f"{path} has several bands of one name ({', '.join(names)}). "
+            """Name them in order, as in --set 'bands=["red","green","blue","nir"]'."""
+        )
+    return names
+
+
 def choose_bands(
     dataset: Dataset,
     path: Path,
@@ -91,6 +130,9 @@ def choose_bands(
     described = band_names(dataset.descriptions)
     if all(described.count(name) == 1 for name in wanted):
         return tuple(described.index(name) + 1 for name in wanted)
+    known = _known_as(dataset)
+    if not set(wanted) <= set(_COLOURS) and all(known.count(name) == 1 for name in wanted):
+        return tuple(known.index(name) + 1 for name in wanted)
 
     numbers = tuple(band for band in dataset.indexes if band != alpha)
     tagged = [colour.name for colour in dataset.colorinterp]
@@ -105,7 +147,8 @@ def choose_bands(
         len(numbers) == len(wanted)
         and not in_doubt
         and all(
-            said[band - 1] == name or said[band - 1] not in _COLOURS or name not in _COLOURS
+            (said[band - 1] == name or said[band - 1] not in _COLOURS or name not in _COLOURS)
+            and described[band - 1] not in set(wanted) - {name}
             for band, name in zip(numbers, wanted, strict=True)
         )
     ):

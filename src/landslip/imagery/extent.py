@@ -1,5 +1,6 @@
 """Where on a scene to look: inside the area of interest, and outside what is excluded."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,17 @@ def _area(path: Path, grid: Grid) -> PolygonOverlay | RasterArea:
 
 
 class Extent:
-    def __init__(self, grid: Grid, aoi: Path | None, exclude: Path | None, scene: Path) -> None:
+    """`within`, if it is not empty, narrows it to those boxes of the grid."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        aoi: Path | None,
+        exclude: Path | None,
+        scene: Path,
+        within: Sequence[Box] = (),
+    ) -> None:
+        self._within = within
         self._aoi = _area(aoi, grid) if aoi else None
         self._exclude = _area(exclude, grid) if exclude else None
         self._shape = grid.shape
@@ -56,15 +67,26 @@ class Extent:
         areas = {"aoi": self._aoi, "exclude": self._exclude}
         return {name: area.fingerprint() if area else None for name, area in areas.items()}
 
+    def touches(self, box: Box) -> bool:
+        """False only where nothing in the box is wanted."""
+        if self._within and all(place.overlap(box).empty for place in self._within):
+            return False
+        return self._aoi is None or self._aoi.touches(box)
+
     def read(self, box: Box) -> NDArray[np.bool_]:
-        wanted = self._aoi.read(box) if self._aoi else np.ones(box.shape, bool)
+        wanted = np.full(box.shape, not self._within)
+        for place in self._within:
+            if not place.overlap(box).empty:
+                wanted[place.overlap(box).within(box)] = True
+        if self._aoi and wanted.any():
+            wanted &= self._aoi.read(box)
         return wanted & ~self._exclude.read(box) if self._exclude else wanted
 
     def read_at(self, box: Box, shape: Shape) -> NDArray[np.bool_]:
         """On the grid resampled to `shape`: the pixels of which any part is wanted."""
-        if shape == self._shape or not (self._aoi or self._exclude):
+        if shape == self._shape or not (self._aoi or self._exclude or self._within):
             return self.read(box)
         under = box.rescaled(shape, self._shape).grown(1).overlap(Box.of(self._shape))
-        if self._aoi and not self._aoi.touches(under):
+        if not self.touches(under):
             return np.zeros(box.shape, bool)
         return resample(lambda part: self.read(part)[None], self._shape, shape, box)[0] > 0

@@ -13,6 +13,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from landslip.errors import SceneError
 from landslip.imagery.grid import Grid
+from landslip.imagery.hdf5 import HDF5_SUFFIXES, PIXEL_SIZE_TAG, open_chip
 
 Dataset = Any
 """An open rasterio dataset; rasterio has no type information."""
@@ -35,7 +36,8 @@ def gdal_settings() -> Iterator[None]:
 def open_raster(path: Path, **options: Any) -> Dataset:
     try:
         path.stat()
-        return rasterio.open(path.absolute(), **options)
+        chip = open_chip(path) if path.suffix.lower() in HDF5_SUFFIXES else None
+        return rasterio.open(path.absolute(), **options) if chip is None else chip
     except FileNotFoundError as error:
         raise SceneError(f"{path} does not exist. Check the name and the folder.") from error
     except UnicodeError as error:
@@ -52,6 +54,8 @@ def open_raster(path: Path, **options: Any) -> Dataset:
 def grid_of(dataset: Dataset, pixel_size: float | None = None) -> Grid:
     """A dataset's grid. A CRS with no transform places nothing, so it is dropped."""
     crs = dataset.crs if dataset.crs and not dataset.transform.is_identity else None
+    if pixel_size is None and dataset.driver == "MEM":
+        pixel_size = float(dataset.tags().get(PIXEL_SIZE_TAG, 0)) or None
     return Grid(dataset.shape, dataset.transform, crs, pixel_size)
 
 

@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from landslip.errors import SceneError
 from landslip.imagery.raster import Dataset
+
+Ranges = dict[str, tuple[float, float]]
+"""The stored values that a model takes for black and white in bands that are not light, such as
+slope. Those mean the same in every scene, so no scene may stretch them."""
 
 FULL_SCALES = {
     **dict.fromkeys([1, 100, 255, 10_000, 32_767, 65_535], 0.6),
@@ -51,6 +57,22 @@ class Scaling:
                 scaled += 0.5
                 into[:] = scaled.clip(0, 255, out=scaled)
         return pixels
+
+
+def with_ranges(
+    light: Scaling, names: Sequence[str], ranges: Ranges, sample: NDArray[Any], path: Path
+) -> Scaling:
+    """Scaling for all of a model's bands, from that of those which have no fixed range."""
+    others = zip(light.black, light.white, strict=True)
+    black, white = zip(*(ranges.get(name) or next(others) for name in names), strict=True)
+    for name, (low, high) in ranges.items() if sample.size else ():
+        middle = float(np.median(sample[names.index(name)]))
+        if not low - 5 * (high - low) <= middle <= high + 5 * (high - low):
+            raise SceneError(
+                f"{path} has values near {middle:g} in {name}, where the model was trained on "
+                f"{low:g} to {high:g}. Check that this is the right band, in the same unit."
+            )
+    return Scaling(black, white, light.basis)
 
 
 def decide_scaling(dataset: Dataset, bands: Sequence[int], stored: NDArray[Any]) -> Scaling:

@@ -20,7 +20,7 @@ from landslip.imagery.gaps import Gap, find_holes, find_stand_ins
 from landslip.imagery.limits import check_dataset, check_grid
 from landslip.imagery.raster import Dataset, Handles, grid_of
 from landslip.imagery.resample import resample
-from landslip.imagery.scaling import Scaling, decide_scaling
+from landslip.imagery.scaling import Ranges, Scaling, decide_scaling, with_ranges
 from landslip.imagery.source import Source
 from landslip.imagery.synthetic import SYNTHETIC_TAG
 from landslip.imagery.values import ValueReader, Values, find_alpha, patches, shrunk
@@ -57,7 +57,12 @@ class Scene:
     """An image of any size and kind. It may be read from several threads at once."""
 
     def __init__(
-        self, source: Source | Path, bands: Sequence[str] = RGB, reading: Reading | None = None
+        self,
+        source: Source | Path,
+        bands: Sequence[str] = RGB,
+        reading: Reading | None = None,
+        ranges: Ranges | None = None,
+        within: Sequence[Box] = (),
     ) -> None:
         self.source = source if isinstance(source, Source) else Source.of(source)
         self.path = self.source.path
@@ -77,23 +82,31 @@ class Scene:
             overviews = len(dataset.overviews(self.bands[0]))
             if overviews and self._values.masked and not self._overviews_are_masked(dataset):
                 overviews = 0
-        self.extent = Extent(self.grid, reading.aoi, reading.exclude, self.path)
+        self.extent = Extent(self.grid, reading.aoi, reading.exclude, self.path, within)
         self._overviews = [
             Handles(self.path, partial(self.source.open, level)) for level in range(overviews)
         ]
         sample = np.empty((len(self.bands), 0), np.uint8)
         if self._values.dtype != np.uint8:
-            sample = self._sample()
+            sample = self.sample()
             if stand_ins := find_stand_ins(sample):
                 self._gaps.append(stand_ins)
                 row = 1, sample.shape[1]
                 sample = sample[:, ~stand_ins.covers(sample[:, None], Box.of(row), row)[0]]
         self._has_gaps = bool(self._values.marks or self._gaps)
-        if reading.range is not None:
-            self.scaling = Scaling.uniform(*reading.range, len(self.bands), "--range")
+        ranges = ranges or {}
+        light = [at for at, name in enumerate(bands) if name not in ranges]
+        if reading.range is not None or not light:
+            basis = "--range" if light else "the model"
+            black, white = reading.range or (0, 1)
+            self.scaling = Scaling.uniform(black, white, len(light), basis)
         else:
             with self._full.borrow() as dataset:
-                self.scaling = decide_scaling(dataset, self.bands, sample)
+                numbers = [self.bands[at] for at in light]
+                self.scaling = decide_scaling(dataset, numbers, sample[light])
+        if ranges:
+            self.scaling = with_ranges(self.scaling, bands, ranges, sample, self.path)
+        self._shown = [bands.index(name) for name in RGB] if set(RGB) <= set(bands) else None
 
     @property
     def nodata_marks(self) -> list[str]:
@@ -124,17 +137,22 @@ class Scene:
             wanted &= self._read_values(self._full, self.grid.shape, box).valid
         return wanted
 
-    def thumbnail(self, longest: int) -> Image:
-        """The whole scene, thinned to at most `longest` pixels a side."""
+    def thumbnail(self, longest: int, box: Box | None = None) -> Image:
+        """The scene or a part, thinned to at most `longest` pixels a side."""
+        if box not in (None, self.grid.box):
+            assert box is not None
+            step = -(-max(box.shape) // longest)
+            shape = -(-self.grid.shape[0] // step), -(-self.grid.shape[1] // step)
+            return self.read(box.rescaled(self.grid.shape, shape), shape)
         bands, valid = self._thinned(longest)
         shape = valid.shape[0], valid.shape[1]
         valid &= self.extent.read_at(Box.of(shape), shape)
         return Image(self.scaling.apply(bands) * valid, valid)
 
-    def picture(self, longest: int) -> NDArray[np.uint8]:
-        """The thumbnail as a person would see it: (rows, columns, 3), light grey for no data."""
-        pixels, valid = self.thumbnail(longest)
-        colours = pixels[:3] if len(pixels) >= 3 else pixels[[0, 0, 0]]
+    def picture(self, longest: int, box: Box | None = None) -> NDArray[np.uint8]:
+        """The scene or a part, as a person would see it: (rows, columns, 3), grey for no data."""
+        pixels, valid = self.thumbnail(longest, box)
+        colours = pixels[self._shown or ([0, 1, 2] if len(pixels) >= 3 else [0, 0, 0])]
         colours[:, ~valid] = 214
         return np.dstack(list(colours))
 
@@ -192,7 +210,7 @@ class Scene:
             values.valid[gap.covers(values.bands, box, shape)] = False
         return values
 
-    def _sample(self) -> NDArray[Any]:
+    def sample(self) -> NDArray[Any]:
         """Stored values (bands, n) of valid pixels from all over the scene."""
         parts = [
             self._read_values(self._full, self.grid.shape, b) for b in patches(self.grid.shape)

@@ -15,7 +15,7 @@ from landslip.imagery.virtual import BAND_IN_NAME, in_colour, stacked
 
 RASTER_SUFFIXES = (
     ".tif .tiff .gtif .gtiff .geotiff .cog .btf .vrt .jp2 .j2k .png .jpg .jpeg .webp .bmp .gif "
-    ".img .ntf .nitf .pix .ecw .sid"
+    ".img .ntf .nitf .pix .ecw .sid .h5 .hdf5"
 ).split()
 _SIDECAR_SUFFIXES = ".ovr .msk .aux .rrd .xml .txt .csv .pdf .gpkg .zip".split()
 

@@ -66,6 +66,9 @@ class Card(Settings):
     std: tuple[float, ...]
     """Normalisation of each band, after the scene is scaled to run from 0 to 1."""
 
+    ranges: dict[str, tuple[float, float]] = {}
+    """Black and white, in stored values, of bands that are not scaled with the scene's light."""
+
     pixel_size: tuple[float, float] | None
     """Finest and coarsest metres at which the network works. None: scenes are never resampled."""
 
@@ -80,6 +83,8 @@ class Card(Settings):
     def _consistent(self) -> Self:
         if not len(self.bands) == len(self.mean) == len(self.std):
             raise ValueError("bands, mean and std must be equally long")
+        if not all(name in self.bands and low < high for name, (low, high) in self.ranges.items()):
+            raise ValueError("ranges must be of the model's bands, and run from low to high")
         if self.pixel_size and not 0 < self.pixel_size[0] <= self.pixel_size[1]:
             raise ValueError("pixel_size must run from the finest to the coarsest")
         return self

@@ -47,7 +47,8 @@ class Network(nn.Module):
         if height % self.multiple or width % self.multiple:
             padding = (0, -width % self.multiple, 0, -height % self.multiple)
             images = F.pad(images, padding, mode="replicate")
-        return resized(self.coarse_logits(images), like=images)[..., :height, :width]
+        logits = self.coarse_logits(images).contiguous()  # channels-last enlarges two slowly
+        return resized(logits, like=images)[..., :height, :width]
 
 
 def resized(features: Tensor, like: Tensor) -> Tensor:

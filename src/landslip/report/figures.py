@@ -18,7 +18,7 @@ Previews = Mapping[str, Sequence[Preview]]
 """For each run, the same images."""
 
 _CLASSES = ("Background", "Landslide")
-_OUTCOMES = {
+OUTCOMES = {
     "Background": (0.0, 0.0, 0.0),
     "Missed": (0.34, 0.71, 0.91),
     "False alarm": (0.90, 0.45, 0.0),
@@ -49,13 +49,13 @@ def draw_predictions(
     path: Path, images: Sequence[str], previews: Previews, percents: Mapping[str, int]
 ) -> None:
     """Each run's mask at its own threshold, coloured by how it differs from the reference."""
-    palette = np.array(list(_OUTCOMES.values()))
+    palette = np.array(list(OUTCOMES.values()))
 
     def draw(axes: Axes, run: str, preview: Preview) -> None:
         axes.imshow(palette[2 * (preview.percent >= percents[run]) + preview.truth])
 
     figure = _side_by_side(images, previews, draw)
-    keys = [Patch(fc=colour, ec="grey", label=name) for name, colour in _OUTCOMES.items()]
+    keys = [Patch(fc=colour, ec="grey", label=name) for name, colour in OUTCOMES.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
     _save(figure, path)
 

@@ -1,22 +1,18 @@
 """`report.html`: the scene with its outlines, and the totals, in one file that opens offline."""
 
-import base64
-import io
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from math import floor, log10
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
-import PIL.Image
 import shapely
 
-from landslip.files import replacing
 from landslip.imagery.scene import Scene
 from landslip.inventory.measures import Fields
 from landslip.inventory.outlines import Outlines
+from landslip.report.pages import inline_picture, write_page
 
 PICTURE_SIDE = 1600
 MOST_OUTLINES = 5000
@@ -56,15 +52,9 @@ class SceneReport:
             )
         ]
         down, across = grid.pixel_size or (1, 1)
-        environment = jinja2.Environment(
-            loader=jinja2.PackageLoader("landslip.report"),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        environment.filters["area"] = area_text
-        page = environment.get_template("scene.html").render(
+        write_page(
+            path,
+            "scene.html",
             summary=summary,
             height=grid.shape[0],
             width=grid.shape[1],
@@ -75,13 +65,9 @@ class SceneReport:
             measurable=grid.measurable,
             scale=_scale_bar(grid.shape[1] * across) if grid.measurable else None,
         )
-        with replacing(path) as partial:
-            partial.write_text(page, encoding="utf-8")
 
     def _picture(self) -> str:
-        jpeg = io.BytesIO()
-        PIL.Image.fromarray(self._scene.picture(PICTURE_SIDE)).save(jpeg, "JPEG", quality=85)
-        return base64.b64encode(jpeg.getvalue()).decode()
+        return inline_picture(self._scene.picture(PICTURE_SIDE))
 
     def _paths(self) -> list[dict[str, Any]]:
         polygons = self._largest["polygon"]
@@ -96,12 +82,6 @@ class SceneReport:
             texts[owner] += f"M{ring.partition('(')[2][:-1]}Z"
         ids, areas = self._largest["id"], self._largest["area_m2"]
         return [{"d": text, "id": ids[n], "area": areas[n]} for n, text in enumerate(texts)]
-
-
-def area_text(square_metres: float) -> str:
-    if square_metres >= 1e6:
-        return f"{square_metres / 1e6:,.2f} km²"
-    return f"{square_metres:,.0f} m²"
 
 
 def _scale_bar(metres_across: float) -> dict[str, Any]:

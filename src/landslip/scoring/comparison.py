@@ -30,7 +30,8 @@ LONGEST_SIDE = 32_768
 @dataclass(frozen=True)
 class Comparison:
     prediction: Path
-    truth: Path
+    truth: Path | None
+    """None if there is known to be no landslide."""
     group: str
     prediction_coding: Coding | None
     """None if the prediction is a probability."""
@@ -43,7 +44,7 @@ class Comparison:
 
         with ExitStack() as stack:
 
-            def components(path: Path, coding: Coding) -> Components:
+            def components(path: Path | None, coding: Coding) -> Components:
                 labels = stack.enter_context(closing(open_labels(path, grid, coding)))
 
                 def read(box: Box) -> Tile:
@@ -63,7 +64,7 @@ class Comparison:
 
     def _grid(self) -> Grid:
         for path in (self.prediction, self.truth):
-            if not is_vector(path):
+            if path and not is_vector(path):
                 with open_raster(path) as dataset:
                     return grid_of(dataset)
         return _grid_over_polygons([self.truth, self.prediction, self.settings.aoi])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from landslip.datasets.folders import Example
 from landslip.datasets.labels import Labels, open_labels
 from landslip.detection.detector import Detector
-from landslip.detection.probability import NO_DATA, Probability
+from landslip.detection.probability import NO_DATA, FusedProbability
 from landslip.imagery.box import Box
 from landslip.imagery.resample import resample
 from landslip.imagery.scene import Scene
@@ -39,7 +39,7 @@ class Case:
     """A model's probability for a labelled scene."""
 
     scene: Scene
-    probability: Probability
+    probability: FusedProbability
     labels: Labels
     workers: int
 
@@ -50,22 +50,24 @@ class Case:
         )
         return count(predicted.components, truth, self.workers)
 
-    def preview(self, longest: int) -> Preview:
-        grid = self.scene.grid
+    def preview(self, longest: int, part: Box | None = None) -> Preview:
+        """The whole case or a part, with no side much above `longest`."""
+        whole = part or self.scene.grid.box
 
         def planes(box: Box) -> NDArray[np.uint8]:
+            box = Box.of(box.shape, whole.top + box.top, whole.left + box.left)
             percent = self.probability.read(box)
-            return np.array([self.labels.read(box).landslide, percent * (percent != NO_DATA)])
+            return np.array([self.labels.read(box).landslide, percent]) * (percent != NO_DATA)
 
-        pixels = self.scene.picture(longest)
+        pixels = self.scene.picture(longest, part)
         shape = pixels.shape[0], pixels.shape[1]
-        truth, percent = resample(planes, grid.shape, shape, Box.of(shape))
+        truth, percent = resample(planes, whole.shape, shape, Box.of(shape))
         return Preview(pixels, truth >= 0.5, percent.round().astype(np.uint8))
 
     def histogram(self) -> NDArray[np.int64]:
         """How many pixels have each percent: a row for background, and a row for landslide."""
         total = np.zeros(2 * 101, np.int64)
-        for box in self.scene.grid.box.tiles():
+        for box in filter(self.scene.extent.touches, self.scene.grid.box.tiles()):
             percent, (landslide, valid) = self.probability.read(box), self.labels.read(box)
             valid = valid & (percent != NO_DATA)
             total += np.bincount(percent[valid] + 101 * landslide[valid], minlength=len(total))
@@ -75,7 +77,7 @@ class Case:
 @contextmanager
 def open_case(detector: Detector, example: Example) -> Iterator[Case]:
     with (
-        closing(Scene(example.image, detector.card.bands, example.reading)) as scene,
+        closing(example.open(detector.card.bands, detector.card.ranges)) as scene,
         closing(open_labels(example.labels, scene.grid, example.coding)) as labels,
         tempfile.TemporaryDirectory(prefix="landslip-") as scratch,
     ):

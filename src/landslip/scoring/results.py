@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from landslip.datasets.coding import Coding
-from landslip.datasets.folders import DatasetSettings, label_files, labelled_folders, settings_in
+from landslip.datasets.folders import DatasetSettings, settings_in
+from landslip.datasets.layout import label_files, labelled_folders
 from landslip.datasets.pairing import pair, stems
 from landslip.errors import DatasetError
 from landslip.files import read_json
@@ -29,10 +30,9 @@ def find_comparisons(
             raise DatasetError(f"{path} does not exist. Check the name and the folder.")
     comparisons = []
     for group, pairs, settings in _pairs(prediction, truth, stated, probabilities):
-        predictions, truths = (list(side) for side in zip(*pairs, strict=True))
-        masks = [path for path in predictions if not (probabilities or _is_probability(path))]
+        masks = [path for path, _ in pairs if not (probabilities or _is_probability(path))]
         own = _prediction_coding(masks, stated)
-        coding = settings.coding(truths)
+        coding = settings.coding([path for _, path in pairs if path])
         comparisons += [
             Comparison(first, second, group, own if first in masks else None, coding, settings)
             for first, second in pairs
@@ -50,7 +50,7 @@ def _prediction_coding(masks: list[Path], stated: DatasetSettings) -> Coding:
 
 def _pairs(
     prediction: Path, truth: Path, stated: DatasetSettings, probabilities: bool
-) -> Iterator[tuple[str, list[tuple[Path, Path]], DatasetSettings]]:
+) -> Iterator[tuple[str, list[tuple[Path, Path | None]], DatasetSettings]]:
     if truth.is_file() or _is_result(truth):
         single = _members(prediction, probabilities) if prediction.is_dir() else {prediction: ""}
         if len(single) != 1:
@@ -68,43 +68,50 @@ def _pairs(
     if not places:
         raise DatasetError(f"{truth} holds no masks and no polygons.")
     used: set[Path] = set()
-    for folder, images, names in places:
-        group = folder.relative_to(truth)
-        own = prediction / group
+    for group, folder, images, names in places:
+        own = prediction.joinpath(*group)
         results = _members(own if own.is_dir() else prediction, probabilities)
-        made_here = {p: s.stem for p in results if (s := _scene_of(p)) and s.parent == images}
+        made_here = {
+            p: s.stem
+            for p in results
+            if (s := _scene_of(p)) and images and s.parent == folder.resolve()
+        }
         if made_here:
             results = made_here
         elif len(places) > 1 and not own.is_dir():  # one folder of results for all the groups
             wanted = {name for naming in names for name in naming.values()}
             results = {p: name for p, name in results.items() if name in wanted and p not in used}
         used |= set(results)
-        yield (
-            "/".join(group.parts),
-            _pair_by_any(results, names),
-            settings_in(folder, truth, stated),
-        )
+        pairs = [
+            (own, None if ref.parent == folder and images else ref)
+            for own, ref in _pair_by_any(results, names)
+        ]
+        yield "/".join(group), pairs, settings_in(folder, truth, stated)
 
 
 class _References(NamedTuple):
+    group: tuple[str, ...]
     folder: Path
-    images: Path | None
+    images: bool
+    """Whether `folder` holds the images. One that has no landslide stands for its own mask."""
     names: list[dict[Path, str]]
     """What the references may go by: their images' names, and their own."""
 
 
-def _references(truth: Path) -> Iterator[_References]:
+def _references(truth: Path, group: tuple[str, ...] = ()) -> Iterator[_References]:
     if own := _members(truth, False):
-        yield _References(truth, None, [own])
+        yield _References(group, truth, False, [own])
         return
-    datasets = list(labelled_folders(truth, strict=False))
-    for folder, images, masks in datasets:
-        own = stems(label_files(masks))
-        by_image = {mask: image.stem for image, mask in pair(stems(rasters_in(images)), own)}
-        yield _References(folder, images.resolve(), [by_image, own])
+    datasets = list(labelled_folders(truth, False, group))
+    for place, images, masks in datasets:
+        names = [stems(rasters_in(images))]
+        if masks is not None:
+            own = stems(label_files(masks))
+            names = [{mask: image.stem for image, mask in pair(names[0], own)}, own]
+        yield _References(place, images, True, names)
     if not datasets:
         for inner in filter(Path.is_dir, visible(truth)):
-            yield from _references(inner)
+            yield from _references(inner, (*group, inner.name))
 
 
 def _scene_of(file: Path) -> Path | None:

@@ -84,7 +84,7 @@ class BalancedSampler:
         self._shares = self._tiles.shares[self._order]
         self._tie = min(NEAR_TIE, self._shares[-1] / 4) + 1e-6  # where all landslides are small
 
-    def draw(self, rng: np.random.Generator, number: int) -> list[Planes]:
+    def draw(self, rng: np.random.Generator, number: int, side: int) -> list[Planes]:
         share = rng.random()
         return [self._tiles.read(self._near(wanted, rng)) for wanted in (share, 1 - share)]
 
@@ -106,7 +106,7 @@ class UniformSampler:
         self._tiles = _Tiles(samples, recipe.tile, recipe.anchors)
         self._turns = max(1, recipe.epoch_length // len(samples))
 
-    def draw(self, rng: np.random.Generator, number: int) -> list[Planes]:
+    def draw(self, rng: np.random.Generator, number: int, side: int) -> list[Planes]:
         turn, image = divmod(number, len(self._tiles.firsts) - 1)
         first, stop = self._tiles.firsts[image : image + 2].tolist()
         count = stop - first
@@ -126,7 +126,7 @@ class TileSampler:
     def __init__(self, samples: Sequence[Sample], recipe: Recipe) -> None:
         self._tiles, self._seed = _Tiles(samples, recipe.tile, None), recipe.seed
 
-    def draw(self, rng: np.random.Generator, number: int) -> list[Planes]:
+    def draw(self, rng: np.random.Generator, number: int, side: int) -> list[Planes]:
         epoch, place = divmod(number, len(self._tiles))
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._tiles))
         return [self._tiles.read(int(order[place]))]

@@ -1,120 +1,158 @@
-"""Online augmentation. Each kind takes an image (bands, H, W) from 0 to 1 and its labels (H, W)."""
+"""Online augmentation of 8-bit tiles. Most changes are one table look-up for each band."""
 
 from collections.abc import Callable, Sequence
 from math import cos, exp, pi, sin
 
+import cv2
 import numpy as np
-import torch
 from numpy.random import Generator
-from torch import Tensor
-from torchvision.transforms.v2 import functional as T
+from numpy.typing import NDArray
 
 from landslip.training.losses import IGNORE
 from landslip.training.recipe import Augmentation
+from landslip.training.samples import Planes
 
-Change = Callable[[Tensor, Tensor, Generator], tuple[Tensor, Tensor]]
+Bands = NDArray[np.uint8]
+Change = Callable[[Planes, Generator], None]
+"""Changes a tile, or its bands, in place."""
 
-
-def _photometric(chance: float, change: Callable[[Tensor, Generator], Tensor]) -> Change:
-    """A change of colours that is made with some chance, and leaves the labels alone."""
-
-    def apply(image: Tensor, labels: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
-        return (change(image, rng).clamp(0, 1) if rng.random() < chance else image), labels
-
-    return apply
+LEVELS = np.linspace(0, 1, 256, dtype=np.float32)
 
 
-def _flips(image: Tensor, labels: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
-    axes = [axis for axis in (-2, -1) if rng.random() < 0.5]
-    return image.flip(axes), labels.flip(axes)
+def _look_up(bands: Bands, curves: NDArray[np.floating]) -> None:
+    """`curves` gives what each of `LEVELS` becomes, for all bands or in a row for each."""
+    tables = (curves.clip(0, 1) * 255 + 0.5).astype(np.uint8)
+    for band, table in zip(bands, np.broadcast_to(tables, (len(bands), 256)), strict=True):
+        cv2.LUT(band, table, band)
 
 
-def _gamma(image: Tensor, rng: Generator) -> Tensor:
-    return image ** exp(rng.uniform(-0.4, 0.4))
+def _flips(tile: Planes, rng: Generator) -> None:
+    axes = int(rng.integers(-1, 3))  # OpenCV's code for both, rows or columns; or 2 for none
+    if axes < 2:
+        for plane in tile:
+            cv2.flip(plane, axes, plane)
 
 
-def _equalise(image: Tensor, rng: Generator) -> Tensor:
-    return T.equalize(image[:, None])[:, 0]
+def _gamma(bands: Bands, rng: Generator) -> None:
+    _look_up(bands, LEVELS ** exp(rng.uniform(-0.4, 0.4)))
 
 
-def _solarise(image: Tensor, rng: Generator) -> Tensor:
+def _equalise(bands: Bands, rng: Generator) -> None:
+    for band in bands:
+        cv2.equalizeHist(band, band)
+
+
+def _solarise(bands: Bands, rng: Generator) -> None:
     """Invert the values above a threshold, which half the time is zero."""
-    return T.solarize(image, 0 if rng.random() < 0.5 else rng.uniform(0.5, 1))
+    threshold = 0 if rng.random() < 0.5 else rng.uniform(0.5, 1)
+    _look_up(bands, np.where(threshold <= LEVELS, 1 - LEVELS, LEVELS))
 
 
-def _hsv(image: Tensor, rng: Generator) -> Tensor:
-    if len(image) == 3:
-        image = T.adjust_hue(image, rng.uniform(-0.05, 0.05))
-        image = T.adjust_saturation(image, rng.uniform(0.7, 1.3))
-    return image * rng.uniform(0.8, 1.2)
+def _hsv(bands: Bands, rng: Generator) -> None:
+    if len(bands) == 3:
+        hsv = cv2.cvtColor(cv2.merge(list(bands)), cv2.COLOR_RGB2HSV_FULL)
+        hue, saturation, value = cv2.split(hsv)
+        turned = hue + np.uint8(round(256 * rng.uniform(-0.05, 0.05)) % 256)
+        hsv = cv2.merge(
+            [turned, cv2.convertScaleAbs(saturation, alpha=rng.uniform(0.7, 1.3)), value]
+        )
+        bands[:] = cv2.split(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL))
+    _look_up(bands, LEVELS * rng.uniform(0.8, 1.2))
 
 
-def _posterise(image: Tensor, rng: Generator) -> Tensor:
-    return T.posterize(image, int(rng.integers(3, 7)))
+def _posterise(bands: Bands, rng: Generator) -> None:
+    bands &= 256 - (256 >> int(rng.integers(3, 7)))
 
 
-def _noise(image: Tensor, rng: Generator) -> Tensor:
-    noise = torch.from_numpy(rng.standard_normal(image.shape, np.float32))
-    return image + noise * rng.uniform(0.005, 0.035)
+def _noise(bands: Bands, rng: Generator) -> None:
+    mean, spread = np.array([[0], [255 * rng.uniform(0.005, 0.035)]])
+    cv2.setRNGSeed(int(rng.integers(1, 2**31)))  # each thread has its own generator
+    noise = np.empty(bands.shape[1:], np.int16)
+    for band in bands:
+        cv2.add(band, cv2.randn(noise, mean, spread), band, dtype=cv2.CV_8U)
 
 
-def _sensor(image: Tensor, rng: Generator) -> Tensor:
+def _sensor(bands: Bands, rng: Generator) -> None:
     """Another camera and another stretch: saturation, colour cast, gain, and more or less haze."""
 
-    def per_band(spread: float) -> Tensor:
-        return torch.tensor(rng.normal(0, spread, (len(image), 1, 1)), dtype=torch.float32)
+    def per_band(spread: float) -> NDArray[np.float64]:
+        return rng.normal(0, spread, (len(bands), 1))
 
-    grey = image.mean(0, keepdim=True)
-    image = grey + (image - grey) * exp(rng.uniform(-0.5, 0.4))
+    grey = (bands.sum(axis=0, dtype=np.uint16) // len(bands)).astype(np.uint8)
+    saturation = exp(rng.uniform(-0.5, 0.4))
+    for band in bands:
+        cv2.addWeighted(band, saturation, grey, 1 - saturation, 0, band)
     # Keep dark scenes from going black, and bright ones from burning out.
-    brightness = float(grey.mean())
+    brightness = cv2.mean(grey)[0] / 255
     low, high = (-0.2 if brightness < 0.2 else -0.55), (0.25 if brightness > 0.5 else 0.65)
-    image = image * (rng.uniform(low, high) + per_band(0.06)).exp()
+    curves = LEVELS * np.exp(rng.uniform(low, high) + per_band(0.06))
     if rng.random() < 0.15:  # thick haze, or an offset that was never taken off
-        return torch.lerp(image, rng.uniform(0.4, 0.9) + per_band(0.03), rng.uniform(0.2, 0.55))
-    haze = rng.uniform(-0.4 * min(brightness, 0.3), 0.14) + per_band(0.012)
-    return image * (1 - haze) + haze
+        curves += (rng.uniform(0.4, 0.9) + per_band(0.03) - curves) * rng.uniform(0.2, 0.55)
+    else:
+        curves += (1 - curves) * (rng.uniform(-0.4 * min(brightness, 0.3), 0.14) + per_band(0.012))
+    _look_up(bands, curves)
 
 
-def _blur(image: Tensor, rng: Generator) -> Tensor:
+def _blur(bands: Bands, rng: Generator) -> None:
     """Softer, as from a coarser sensor, or sharper, as from pansharpening."""
-    soft = T.gaussian_blur(image, [5, 5], [rng.uniform(0.5, 1.3)])
-    return soft if rng.random() < 0.7 else 2 * image - soft
+    sigma, softness = rng.uniform(0.5, 1.3), 1 if rng.random() < 0.7 else -1
+    for band in bands:
+        cv2.addWeighted(
+            cv2.GaussianBlur(band, (5, 5), sigma), softness, band, 1 - softness, 0, band
+        )
 
 
-def _gaps(image: Tensor, labels: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
+def _jpeg(bands: Bands, rng: Generator) -> None:
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))]
+    for part in [bands[::-1]] if len(bands) == 3 else bands[:, None]:  # OpenCV's order is BGR
+        stored = cv2.imencode(".jpg", cv2.merge(list(part)), quality)[1]
+        decoded = cv2.imdecode(stored, cv2.IMREAD_UNCHANGED)
+        assert decoded is not None
+        part[:] = cv2.split(decoded)
+
+
+def _gaps(tile: Planes, rng: Generator) -> None:
     """No data as the reader gives it, in black: a collar's edge, or stray pixels."""
     draw = rng.random()
-    height, width = labels.shape
+    height, width = tile.shape[1:]
     if draw < 0.08:
         angle = rng.uniform(0, 2 * pi) if rng.random() < 0.5 else rng.integers(4) * pi / 2
         rows, columns = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
-        missing = rows * sin(angle) + columns * cos(angle) > rng.uniform(0.1, 0.9)
+        missing = rows * sin(angle) > rng.uniform(0.1, 0.9) - columns * cos(angle)
     elif draw < 0.14:
         missing = rng.random((height, width), np.float32) < 10 ** rng.uniform(-3.5, -1.7)
     else:
-        return image, labels
-    gap = torch.from_numpy(missing)
-    return image.masked_fill(gap, 0), labels.masked_fill(gap, IGNORE)
+        return
+    tile[:-1] *= ~missing
+    tile[-1, missing] = IGNORE
 
 
-CHANGES: dict[Augmentation, Change] = {
-    "flips": _flips,
-    "gamma": _photometric(0.5, _gamma),
-    "equalise": _photometric(0.1, _equalise),
-    "solarise": _photometric(0.05, _solarise),
-    "hsv": _photometric(0.5, _hsv),
-    "posterise": _photometric(0.1, _posterise),
-    "noise": _photometric(0.2, _noise),
-    "sensor": _photometric(0.8, _sensor),
-    "blur": _photometric(0.2, _blur),
-    "gaps": _gaps,
+OF_THE_TILE: dict[Augmentation, Change] = {"flips": _flips, "gaps": _gaps}
+
+OF_COLOURS: dict[Augmentation, tuple[float, Change]] = {
+    "gamma": (0.5, _gamma),
+    "equalise": (0.1, _equalise),
+    "solarise": (0.05, _solarise),
+    "hsv": (0.5, _hsv),
+    "posterise": (0.1, _posterise),
+    "noise": (0.2, _noise),
+    "sensor": (0.8, _sensor),
+    "blur": (0.2, _blur),
+    "jpeg": (0.1, _jpeg),
 }
+"""Each with the chance that it is made."""
 
 
 def augment(
-    image: Tensor, labels: Tensor, kinds: Sequence[Augmentation], rng: Generator
-) -> tuple[Tensor, Tensor]:
+    tile: Planes, light: list[int], kinds: Sequence[Augmentation], rng: Generator
+) -> Planes:
+    """A changed copy. Colours change only in the bands of `light`: a slope has no haze."""
+    tile = tile.copy()
     for kind in kinds:
-        image, labels = CHANGES[kind](image, labels, rng)
-    return image, labels
+        if kind in OF_THE_TILE:
+            OF_THE_TILE[kind](tile, rng)
+        elif light and rng.random() < OF_COLOURS[kind][0]:
+            bands = tile[light]
+            OF_COLOURS[kind][1](bands, rng)
+            tile[light] = bands
+    return tile

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,8 +16,8 @@ from landslip.training.samples import Planes, Sample
 
 
 class Sampler(Protocol):
-    def draw(self, rng: np.random.Generator, number: int) -> list[Planes]:
-        """One or more tiles, of which the first is the run's `number`th."""
+    def draw(self, rng: np.random.Generator, number: int, side: int) -> list[Planes]:
+        """One or more square tiles, of which the first is the run's `number`th."""
         ...
 
 
@@ -30,20 +31,33 @@ SAMPLERS: dict[str, Callable[[Sequence[Sample], Recipe], Sampler]] = {
 
 
 class Batches:
-    def __init__(self, samples: Sequence[Sample], recipe: Recipe) -> None:
+    """The share of each batch that falls to process `rank` of `processes`."""
+
+    def __init__(
+        self, samples: Sequence[Sample], recipe: Recipe, rank: int = 0, processes: int = 1
+    ) -> None:
         self._sampler = SAMPLERS[recipe.sampler](samples, recipe)
-        self._recipe = recipe
+        self._recipe, self._rank, self._processes = recipe, rank, processes
+        self._light = samples[0].light
+        self._sides = [recipe.tile, *(recipe.other_tiles if recipe.sampler == "mosaic" else ())]
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
-        """Images (N, bands, H, W) from 0 to 255, and labels (N, H, W)."""
-        size = self._recipe.batch
-        rng = np.random.default_rng([self._recipe.seed, step, 1])
+        """Images (N, bands, H, W) and labels (N, H, W), both uint8."""
+        recipe = self._recipe
+        side = self._sides[step % len(self._sides)]
+        whole = max(round(recipe.batch * (recipe.tile / side) ** 2), self._processes)
+        first, stop = (whole * rank // self._processes for rank in (self._rank, self._rank + 1))
+        rng = np.random.default_rng([recipe.seed, step, 1 + self._rank])
         tiles: list[Planes] = []
-        while len(tiles) < size:
-            tiles += self._sampler.draw(rng, step * size + len(tiles))
-        pairs = [
-            augment(tile[:-1] / 255, tile[-1], self._recipe.augment, rng)
-            for tile in map(torch.from_numpy, tiles[:size])
+        while len(tiles) < stop - first:
+            tiles += self._sampler.draw(rng, step * whole + first + len(tiles), side)
+        plain = recipe.plain_share
+        tiles = [
+            augment(
+                tile, self._light, () if plain and rng.random() < plain else recipe.augment, rng
+            )
+            for tile in tiles[: stop - first]
         ]
-        images, labels = map(torch.stack, zip(*pairs, strict=True))
-        return images.mul_(255).contiguous(memory_format=torch.channels_last), labels
+        images = np.stack([cv2.merge(list(tile[:-1])).reshape(side, side, -1) for tile in tiles])
+        labels = np.stack([tile[-1] for tile in tiles])
+        return torch.from_numpy(images).permute(0, 3, 1, 2), torch.from_numpy(labels)

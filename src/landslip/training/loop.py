@@ -2,32 +2,42 @@
 
 import copy
 import csv
+import logging
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
+from math import isfinite
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 from lightning.fabric import Fabric
+from torch import Tensor
 
 from landslip.datasets.folders import Example
 from landslip.detection.detector import Detector
 from landslip.detection.torch_engine import TorchEngine
 from landslip.errors import OptionError
 from landslip.files import replacing
-from landslip.model.convert import Normalise
 from landslip.networks import Network
+from landslip.parallel import ordered_map, usable_cores
 from landslip.progress import Progress
+from landslip.scoring.evaluation import Case, over_cases
 from landslip.training.batches import Batches
-from landslip.training.optimisation import learning_rate, make_loss, make_optimiser
+from landslip.training.learner import Learner
 from landslip.training.recipe import Recipe
 from landslip.training.start import Start
-from landslip.training.validation import validate
+from landslip.training.validation import judge
 
 CHECKPOINT, HISTORY = "checkpoint.pt", "history.csv"
 CHECKPOINT_SECONDS = 60
+VALIDATION_SHARE_OF_TIME = 0.15
+"""A run against the clock skips validations that would take more than this."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -41,57 +51,50 @@ class State:
     history: list[dict[str, Any]] = field(default_factory=list)
     best_iou: float = -1
     best_step: int = 0
-
-
-def _precision(cuda: bool) -> Any:
-    """Mixed precision only where the hardware has instructions for it: emulated, it is slower."""
-    if cuda:
-        return "bf16-mixed" if torch.cuda.is_bf16_supported(False) else "16-mixed"
-    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
+    validation_seconds: float = 0
+    """What the last one took."""
 
 
 class Trainer:
+    """Every process of a run has one, and they keep the same state. Only the first writes."""
+
     def __init__(
         self,
         start: Start,
         recipe: Recipe,
-        batches: Batches,
         validation: Sequence[Example],
         folder: Path,
-        cuda: bool,
+        fabric: Fabric,
     ) -> None:
-        self._recipe, self._card, self._batches = recipe, start.card, batches
+        self._recipe, self._card, self._fabric = recipe, start.card, fabric
         self._validation, self._folder = validation, folder
-        self._fabric = Fabric(
-            accelerator="cuda" if cuda else "cpu", devices=1, precision=_precision(cuda)
-        )
-        self._network: Network = start.network.to(memory_format=torch.channels_last)
-        self._module, self._optimiser = self._fabric.setup(
-            self._network, make_optimiser(self._network, recipe)
-        )
-        self._normalise = Normalise(start.card).to(self._fabric.device)
-        self._loss = make_loss(recipe)
-        self._judged = copy.deepcopy(self._network) if recipe.averaging else self._network
-        self._best = copy.deepcopy(self._network)
+        self._learner = Learner(start, recipe, fabric)
+        self._best = copy.deepcopy(self._learner.judged)
+        self._began = 0.0
         self.state = State()
 
-    def run(self, progress: Progress) -> Network:
+    def run(self, batches: Batches, progress: Progress) -> Network:
         """Train to the recipe's end, and return the network that was best on validation."""
         recipe, state = self._recipe, self.state
-        began = time.monotonic() - state.seconds
+        self._began = time.monotonic() - state.seconds
         saved = state.seconds
         if recipe.start and not state.history:
             self._validate()  # the starting model is a candidate too
-        while self._done() < 1:
-            self._step()
-            state.seconds = time.monotonic() - began
-            progress("Training", self._done(), 1)
-            due = state.step % recipe.validate_every == 0 or self._done() >= 1
-            if due:
-                self._validate()
-            if due or state.seconds - saved > CHECKPOINT_SECONDS:
-                self._save()
-                saved = state.seconds
+        # A GPU is fed by threads that work ahead. On a CPU they would only take its cores.
+        feeders = min(usable_cores(), 8) if self._fabric.device.type == "cuda" else 1
+        steps = range(state.step, 1 << 62)
+        with closing(ordered_map(batches.__getitem__, steps, feeders)) as coming:
+            while self._done() < 1 or not state.step:
+                self._step(*next(coming))
+                progress("Training", self._done(), 1)
+                due = self._done() >= 1 or (
+                    state.step % recipe.validate_every == 0 and self._idle()
+                )
+                if due:
+                    self._validate()
+                if due or state.seconds - saved > CHECKPOINT_SECONDS:
+                    self._save()
+                    saved = state.seconds
         return self._best
 
     def resume(self) -> None:
@@ -102,50 +105,54 @@ class Trainer:
 
     def _done(self) -> float:
         """The share of the run that has passed, by whichever of steps and time is further on."""
-        steps, minutes = self._recipe.step_limit, self._recipe.minutes
-        by_steps = self.state.step / steps if steps else 0
-        by_time = self.state.seconds / 60 / minutes if minutes else 0
-        return min(1, max(by_steps, by_time))
+        state, steps, minutes = self.state, self._recipe.step_limit, self._recipe.minutes
+        by_steps = state.step / steps if steps else 0
+        if not minutes:
+            return min(1, by_steps)
+        last_validation = min(state.validation_seconds, 0.25 * 60 * minutes)
+        return min(1, max(by_steps, state.seconds / (60 * minutes - last_validation)))
 
-    def _step(self) -> None:
+    def _idle(self) -> bool:
+        """Whether there is time to validate."""
         state = self.state
-        torch.manual_seed(self._recipe.seed << 32 | state.step)  # dropout resumes exactly too
-        images, labels = self._fabric.to_device(self._batches[state.step])
-        for group in self._optimiser.param_groups:
-            group["lr"] = learning_rate(self._recipe, self._done())
-        if not self._network.training:
-            self._module.train()
-        loss = self._loss(self._module(self._normalise(images)), labels)
-        if not loss.isfinite():
+        since = state.seconds - state.history[-1]["seconds"] if state.history else state.seconds
+        affordable = state.validation_seconds <= VALIDATION_SHARE_OF_TIME * since
+        return affordable or not self._recipe.minutes
+
+    def _step(self, images: Tensor, labels: Tensor) -> None:
+        state = self.state
+        loss = self._learner.step(images, labels, state.step, self._done())
+        loss, state.seconds = self._agreed(loss, time.monotonic() - self._began)
+        if not isfinite(loss):
             raise OptionError(
                 f"Training diverged at step {state.step}. Lower the rate, as in "
                 f"--set learning_rate={self._recipe.learning_rate / 10:g}."
             )
-        self._optimiser.zero_grad()
-        self._fabric.backward(loss)
-        self._optimiser.step()
         state.step += 1
-        state.losses.append(loss.item())
-        if self._recipe.averaging:
-            self._average()
+        state.losses.append(loss)
 
-    @torch.no_grad()
-    def _average(self) -> None:
-        """An exponential moving average of the weights, which forgets faster early in the run."""
-        keep = min(self._recipe.averaging, self.state.step / (self.state.step + 10))
-        averaged, current = (
-            [tensor for tensor in net.state_dict().values() if tensor.is_floating_point()]
-            for net in (self._judged, self._network)
-        )
-        torch._foreach_lerp_(averaged, current, 1 - keep)
+    def _agreed(self, *figures: float) -> list[float]:
+        """Means over the processes, so that all take the same turns."""
+        return (self._summed(torch.tensor(figures).double()) / self._fabric.world_size).tolist()
+
+    def _summed(self, values: Tensor) -> Tensor:
+        total: Any = self._fabric.all_reduce(values, reduce_op="sum")
+        return total.cpu()
 
     def _validate(self) -> None:
-        state = self.state
-        detector = Detector(self._card, TorchEngine(self._judged, self._card, self._fabric.device))
-        verdict = validate(detector, self._validation, self._recipe.threshold)
+        state, fabric, began = self.state, self._fabric, time.monotonic()
+        engine = TorchEngine(self._learner.judged, self._card, fabric.device)
+        own = slice(fabric.global_rank, None, fabric.world_size)
+        histograms = np.zeros((len(self._validation), 2, 101), np.int64)
+        measured = over_cases(Detector(self._card, engine), self._validation[own], Case.histogram)
+        histograms[own] = np.reshape(measured, (-1, 2, 101))
+        histograms = self._summed(torch.from_numpy(histograms)).numpy()
+        verdict = judge(self._validation, histograms, self._recipe.threshold)
         if verdict.iou > state.best_iou:
             state.best_iou, state.best_step = verdict.iou, state.step
-            self._best.load_state_dict(self._judged.state_dict())
+            self._best.load_state_dict(self._learner.judged.state_dict())
+        now = time.monotonic()
+        state.validation_seconds, state.seconds = self._agreed(now - began, now - self._began)
         state.history.append(
             {
                 "step": state.step,
@@ -156,16 +163,19 @@ class Trainer:
             }
         )
         state.losses = []
+        if not fabric.is_global_zero:
+            return
+        log.info("Step %d: validation IoU %.3f", state.step, verdict.iou)
         with replacing(self._folder / HISTORY) as partial, partial.open("w", newline="") as file:
             writer = csv.DictWriter(file, state.history[0])
             writer.writeheader()
             writer.writerows(state.history)
 
     def _parts(self) -> dict[str, Any]:
-        parts = {"network": self._network, "optimiser": self._optimiser, "best": self._best}
-        return parts | {"judged": self._judged}
+        return self._learner.parts() | {"best": self._best}
 
     def _save(self) -> None:
-        stored = {name: part.state_dict() for name, part in self._parts().items()}
-        with replacing(self._folder / CHECKPOINT) as partial:
-            torch.save(stored | {"state": asdict(self.state)}, partial)
+        if self._fabric.is_global_zero:
+            stored = {name: part.state_dict() for name, part in self._parts().items()}
+            with replacing(self._folder / CHECKPOINT) as partial:
+                torch.save(stored | {"state": asdict(self.state)}, partial)

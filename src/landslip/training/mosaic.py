@@ -8,15 +8,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import cos, exp, log, pi, sin
 
+import cv2
 import numpy as np
-import torch
-from torch.nn import functional as F
+from numpy.random import Generator
+from numpy.typing import NDArray
 
 from landslip.errors import OptionError
 from landslip.imagery.box import Box, Shape
-from landslip.training.losses import IGNORE
 from landslip.training.recipe import Recipe
-from landslip.training.samples import Planes, Sample
+from landslip.training.samples import CELL, Planes, Sample
 
 CUT_ANYWAY = 0.25
 """The chance of cutting a tile in two although one image could fill it."""
@@ -24,71 +24,103 @@ CUT_ANYWAY = 0.25
 LEAST_PIECE = 48
 STRETCH = 1.2
 
+Place = tuple[Sample, NDArray[np.float64]]
+"""An image, and a row and column in it."""
 
-class MosaicSampler:
-    """Draws a group by its weight, and then one of its images by its labelled area."""
 
-    def __init__(self, samples: Sequence[Sample], recipe: Recipe) -> None:
-        self._samples, self._tile, self._zoom = samples, recipe.tile, recipe.zoom
-        areas: dict[str, int] = defaultdict(int)
-        for sample in samples:
-            areas[sample.example.group] += sample.known
-        stated = recipe.group_weights
-        if stated and set(stated) != set(areas):
-            raise OptionError(
-                f"The recipe's group_weights name {', '.join(sorted(stated))}, but the data set's "
-                f"subfolders are {', '.join(sorted(areas)) or 'none'}. Give one weight for each."
-            )
-        # The square root lets a small source be heard without being learnt by heart.
-        weights = stated or {group: area**0.5 for group, area in areas.items()}
-        self._cumulative = np.cumsum(
-            [weights[s.example.group] * s.known / areas[s.example.group] for s in samples]
+class _Places:
+    """Draws a group by its weight, and then one of its cells by that cell's `column` of counts."""
+
+    def __init__(self, samples: Sequence[Sample], weights: dict[str, float], column: int) -> None:
+        self._samples = samples
+        self._within = [sample.cells[:, column].cumsum() for sample in samples]
+        totals: dict[str, int] = defaultdict(int)
+        for sample, counts in zip(samples, self._within, strict=True):
+            totals[sample.example.group] += counts[-1]
+        self._between = np.cumsum(
+            [
+                weights[sample.example.group] * counts[-1] / max(totals[sample.example.group], 1)
+                for sample, counts in zip(samples, self._within, strict=True)
+            ]
         )
 
-    def draw(self, rng: np.random.Generator, number: int) -> list[Planes]:
-        return [self._fill((self._tile, self._tile), rng, rng.random() < CUT_ANYWAY)]
+    def draw(self, rng: Generator) -> Place:
+        index = _pick(self._between, rng)
+        sample = self._samples[index]
+        return sample, sample.cells[_pick(self._within[index], rng), :2] + CELL * rng.random(2)
 
-    def _fill(self, shape: Shape, rng: np.random.Generator, cut: bool = False) -> Planes:
-        pick = np.searchsorted(self._cumulative, rng.random() * self._cumulative[-1])
-        zoom = exp(rng.uniform(log(self._zoom[0]), log(self._zoom[1])))
-        return self._fill_from(self._samples[pick], zoom, shape, rng, cut)
+
+def _pick(cumulative: NDArray[np.number], rng: Generator) -> int:
+    return int(cumulative.searchsorted(rng.random() * cumulative[-1], "right"))
+
+
+def _group_weights(samples: Sequence[Sample], stated: dict[str, float]) -> dict[str, float]:
+    areas: dict[str, int] = defaultdict(int)
+    for sample in samples:
+        areas[sample.example.group] += sample.known
+    if stated and set(stated) != set(areas):
+        raise OptionError(
+            f"The recipe's group_weights name {', '.join(sorted(stated))}, but the data set's "
+            f"subfolders are {', '.join(sorted(areas)) or 'none'}. Give one weight for each."
+        )
+    # The square root lets a small source be heard without being learnt by heart.
+    weights = stated or {group: area**0.5 for group, area in areas.items()}
+    if not any(sample.landslide and weights[sample.example.group] for sample in samples):
+        raise OptionError("The recipe's group_weights leave out every image with a landslide.")
+    return weights
+
+
+class MosaicSampler:
+    def __init__(self, samples: Sequence[Sample], recipe: Recipe) -> None:
+        self._recipe = recipe
+        weights = _group_weights(samples, recipe.group_weights)
+        self._anywhere, self._on_landslides = (_Places(samples, weights, c) for c in (2, 3))
+
+    def draw(self, rng: Generator, number: int, side: int) -> list[Planes]:
+        return [self._fill((side, side), rng, rng.random() < CUT_ANYWAY)]
+
+    def _fill(self, shape: Shape, rng: Generator, cut: bool = False) -> Planes:
+        places = self._on_landslides if rng.random() < self._recipe.focus else self._anywhere
+        zoom = exp(rng.uniform(log(self._recipe.zoom[0]), log(self._recipe.zoom[1])))
+        return self._fill_from(places.draw(rng), zoom, shape, rng, cut)
 
     def _fill_from(
-        self, sample: Sample, zoom: float, shape: Shape, rng: np.random.Generator, cut: bool
+        self, place: Place, zoom: float, shape: Shape, rng: Generator, cut: bool
     ) -> Planes:
-        """Take from `sample` as much of `shape` as it can give, and fill the rest from others."""
-        reach = int(1.15 * zoom * min(sample.shape))
+        """Take from `place` as much of `shape` as it can give, and fill the rest from others."""
+        reach = int(1.15 * zoom * min(place[0].shape))
         axis = int(rng.integers(2)) if shape[0] == shape[1] else int(shape[1] > shape[0])
         length = shape[axis]
         if not (cut or length > reach) or length < 2 * LEAST_PIECE:
-            return _warp(sample, zoom, shape, rng)
+            return _warp(place, zoom, shape, rng)
         most = max(min(reach, length - LEAST_PIECE), LEAST_PIECE)
         own = int(rng.integers(max(most * 2 // 3, LEAST_PIECE), most + 1))
         first, second = ((n, shape[1]) if axis == 0 else (shape[0], n) for n in (own, length - own))
-        parts = [self._fill_from(sample, zoom, first, rng, False), self._fill(second, rng)]
-        return np.concatenate(parts[:: rng.choice([1, -1])], axis=axis + 1)
+        parts = [self._fill_from(place, zoom, first, rng, False), self._fill(second, rng)]
+        return np.concatenate(parts[:: 1 if rng.random() < 0.5 else -1], axis=axis + 1)
 
 
-def _warp(sample: Sample, zoom: float, shape: Shape, rng: np.random.Generator) -> Planes:
-    """A piece of `shape` at a random place and angle, mirrored where it leaves the image."""
+def _warp(place: Place, zoom: float, shape: Shape, rng: Generator) -> Planes:
+    """A piece of `shape` about a place, at a random angle, mirrored where it leaves the image."""
+    sample, point = place
     angle = rng.uniform(0, 2 * pi) if rng.random() < 0.5 else rng.integers(4) * pi / 2
     stretch = STRETCH ** rng.uniform(-0.5, 0.5)
     turn = np.array([[cos(angle), -sin(angle)], [sin(angle), cos(angle)]])
     matrix = turn * [stretch, 1 / stretch] / zoom  # piece (rows, columns) to image
     half = np.abs(matrix) @ shape / 2
     margin = np.minimum(0.7 * half, np.divide(sample.shape, 2))  # edges get their turn too
-    centre = rng.uniform(margin, sample.shape - margin)
-    box = Box(*np.floor(centre - half - 1).astype(int), *np.ceil(centre + half + 1).astype(int))
-    box = Box(*map(int, box.overlap(Box.of(sample.shape))))
+    low, high = (np.clip(point + s * half / 2, margin, sample.shape - margin) for s in (-1, 1))
+    centre = low + rng.random(2) * (high - low)
+    box = Box(*map(int, centre - half - 2), *map(int, centre + half + 3))
+    box = box.overlap(Box.of(sample.shape))
 
-    planes = torch.from_numpy(sample.read(box).astype(np.float32))
-    planes = torch.cat([planes[:-1], planes[-1:] == 1, planes[-1:] == IGNORE])
-    scale = 2 / np.array(box.shape)
-    theta = np.column_stack([matrix * shape / 2, centre - box[:2]]) * scale[:, None]
-    theta[:, 2] -= 1
-    to_xy = torch.tensor(theta[::-1, [1, 0, 2]].copy(), dtype=torch.float32)
-    grid = F.affine_grid(to_xy[None], [1, 1, *shape], align_corners=False)
-    warped = F.grid_sample(planes[None], grid, padding_mode="reflection", align_corners=False)
-    moved = warped[0].numpy()
-    moved[-2] = np.where(moved[-1] > 0.5, IGNORE, moved[-2])
-    return (moved[:-1] + 0.5).astype(np.uint8)
+    shift = centre - box[:2] - 0.5 - matrix @ np.subtract(shape, 1) / 2
+    in_xy = np.column_stack([matrix[::-1, ::-1], shift[::-1]])
+    planes = sample.read(box)
+    piece = np.empty((len(planes), *shape), np.uint8)
+    kinds = [cv2.INTER_LINEAR] * (len(planes) - 1) + [cv2.INTER_NEAREST]
+    for plane, into, kind in zip(planes, piece, kinds, strict=True):
+        cv2.warpAffine(
+            plane, in_xy, shape[::-1], into, kind | cv2.WARP_INVERSE_MAP, cv2.BORDER_REFLECT
+        )
+    return piece

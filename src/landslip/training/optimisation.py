@@ -25,12 +25,12 @@ def make_optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimiser == "sgd":
         return torch.optim.SGD(parameters, rate, recipe.momentum, weight_decay=decay)
     if recipe.optimiser == "adam":
-        return torch.optim.Adam(parameters, rate, weight_decay=decay, foreach=True)
+        return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
     groups = [
         {"params": [p for p in parameters if p.ndim > 1], "weight_decay": decay},
         {"params": [p for p in parameters if p.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, rate, foreach=True)
+    return torch.optim.AdamW(groups, rate, fused=True)
 
 
 def learning_rate(recipe: Recipe, done: float) -> float:

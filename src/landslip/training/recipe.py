@@ -3,13 +3,13 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from landslip.errors import OptionError
 from landslip.files import Settings, StrPath, parse_settings, read_toml, sha256
-from landslip.imagery.bands import RGB
+from landslip.imagery.bands import RGB, canonical
 from landslip.model.card import MULTIPLE, Windowing
 from landslip.model.file import BUNDLED
 from landslip.networks.registry import check
@@ -26,8 +26,15 @@ Augmentation = Literal[
     "noise",
     "sensor",
     "blur",
+    "jpeg",
     "gaps",
 ]
+
+_OPTIONAL = "freeze teachers teaching validation_limit focus other_tiles plain_share".split()
+"""Stored runs are filed under their recipe's identity, so a field that was not always there is
+part of it only when it is used."""
+
+Side = Annotated[int, Field(ge=2 * MULTIPLE, le=4096, multiple_of=MULTIPLE)]
 
 
 class Recipe(Settings):
@@ -42,16 +49,23 @@ class Recipe(Settings):
     network_settings: dict[str, Any] = {}
     pretrained: bool | str = True
     """Whether a new network's encoder is pretrained, or the file that holds its weights."""
-    bands: tuple[str, ...] = Field(default=RGB, min_length=1)
+    bands: tuple[str, ...] | Literal["all"] = Field(default=RGB, min_length=1)
+    freeze: Literal[0, 2, 4, 8, 16] = 0
+    teachers: tuple[str, ...] = ()
+    teaching: float = Field(default=0.5, gt=0, le=1)
 
     working_pixel_size: tuple[float, float] | None = None
     validation_share: float = Field(default=0.2, gt=0, lt=1)
+    validation_limit: float | None = Field(default=None, gt=0)
     sampler: Literal["mosaic", "balanced", "uniform", "resize", "tiles"] = "mosaic"
     group_weights: dict[str, NonNegativeFloat] = {}
     anchors: int = Field(default=100, ge=1, le=1000)
     zoom: tuple[float, float] = (0.7, 1.4)
-    tile: int = Field(default=192, ge=2 * MULTIPLE, le=4096, multiple_of=MULTIPLE)
+    focus: float = Field(default=0, ge=0, le=1)
+    tile: Side = 192
+    other_tiles: tuple[Side, ...] = ()
     augment: tuple[Augmentation, ...] = ()
+    plain_share: float = Field(default=0, ge=0, le=1)
 
     loss: Literal["lce+dice", "lce", "dice", "cross-entropy"] = "lce+dice"
     smoothing: float = Field(default=0.04, ge=0, lt=1)
@@ -80,6 +94,15 @@ class Recipe(Settings):
     """None: the best on validation."""
     min_area: float | None = Field(default=None, ge=0)
 
+    @field_validator("bands")
+    @classmethod
+    def _distinct(cls, bands: tuple[str, ...] | str) -> tuple[str, ...] | str:
+        if isinstance(bands, str):
+            return bands
+        if len(set(names := tuple(map(canonical, bands)))) < len(names):
+            raise ValueError("each band needs a name of its own")
+        return names
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if (self.start is None) == (self.network is None):
@@ -101,19 +124,32 @@ class Recipe(Settings):
     def weight_files(self) -> list[Path]:
         """The local files, or the folder, from which the first weights come."""
         if self.start is not None:
-            return [BUNDLED if self.start == "bundled" else Path(self.start)]
+            return [_model_file(self.start)]
         return [Path(self.pretrained)] if isinstance(self.pretrained, str) else []
+
+    @property
+    def teacher_files(self) -> list[Path]:
+        return [_model_file(name) for name in self.teachers]
 
     def identity(self) -> dict[str, Any]:
         """All that decides what training gives, but the data."""
-        files = [f for at in self.weight_files for f in (at, *sorted(at.glob("*"))) if f.is_file()]
-        return self.model_dump(mode="json") | {"weights": [sha256(file) for file in files]}
+        places = [*self.weight_files, *self.teacher_files]
+        files = [f for at in places for f in (at, *sorted(at.glob("*"))) if f.is_file()]
+        unused = {
+            key for key in _OPTIONAL if getattr(self, key) == Recipe.model_fields[key].default
+        }
+        values = self.model_dump(mode="json", exclude=unused)
+        return values | {"weights": [sha256(file) for file in files]}
 
     @property
     def step_limit(self) -> int | None:
         if self.steps is None and self.epochs is not None:
             return -(-self.epochs * self.epoch_length // self.batch)
         return self.steps
+
+
+def _model_file(name: str) -> Path:
+    return BUNDLED if name == "bundled" else Path(name)
 
 
 def find_file(name: StrPath, folder: Path, kind: str) -> Path:
@@ -148,7 +184,7 @@ def load_recipe(name: StrPath, *layers: Mapping[str, Any]) -> Recipe:
             values[table] = values[table] | {inner: value} if inner else value
     _window_follows_tile(values, own)
     recipe = parse_settings(Recipe, values, f"Recipe {name}")
-    for file in recipe.weight_files:
+    for file in (*recipe.weight_files, *recipe.teacher_files):
         if not file.exists():
             raise OptionError(f"Recipe {name}: {file} does not exist.")
     if recipe.network is not None:

@@ -1,62 +1,93 @@
 """Labelled images on a model's working grid, read by box."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
 
 from landslip.datasets.folders import Example
 from landslip.datasets.labels import Labels, open_labels
+from landslip.datasets.likeness import Likeness
 from landslip.errors import DatasetError
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.resample import resample
+from landslip.imagery.scaling import Ranges
 from landslip.imagery.scene import Scene
+from landslip.parallel import ordered_map
 from landslip.progress import Progress, tracked
 from landslip.training.losses import IGNORE
+from landslip.training.spool import Spool, Ticket
 
-CACHE_BYTES = 1 << 30
-"""Images are kept decoded up to this much in all. The rest are read from disk each time."""
+CELL = 64
+"""The side of the squares in which labels are counted, to choose places by."""
 
-OPEN_AT_ONCE = 32
+PAGE = 256
+"""The side of the squares in which pixels are spooled."""
+
+TILE = 4 * PAGE
 
 Planes = NDArray[np.uint8]
 """An image's bands, and then its labels as one more plane: 0, 1 or `IGNORE`."""
 
+Cells = NDArray[np.int32]
+"""A row for each cell that has a label: its top, its left, its known and its landslide pixels."""
+
 
 class Sample:
-    """One example. `landslide` and `known` count its labelled pixels on the working grid."""
+    """One example, decoded once. Only the pages that hold a label are kept."""
 
     def __init__(
-        self, example: Example, bands: tuple[str, ...], shape: Callable[[Grid], Shape], room: int
+        self,
+        example: Example,
+        bands: Sequence[str],
+        ranges: Ranges,
+        shape: Callable[[Grid], Shape],
+        spool: Spool | None,
     ) -> None:
         self.example = example
-        self._bands = bands
-        self.shape = shape(_opened(example, bands)[0].grid)
-        self._whole: Planes | None = None
-        self.bytes = 0
-        size = (len(bands) + 1) * self.shape[0] * self.shape[1]
-        if size <= room:
-            self._whole, self.bytes = self.read(Box.of(self.shape)), size
-        self.landslide = self.known = 0
-        for box in Box.of(self.shape).tiles():
-            labels = self.labels(box)
-            self.landslide += int(np.count_nonzero(labels == 1))
-            self.known += int(np.count_nonzero(labels != IGNORE))
+        self.light = [at for at, name in enumerate(bands) if name not in ranges]
+        self._bands, self._ranges, self._spool = bands, ranges, spool
+        self._pages: dict[Box, Ticket | None] = {}
+        self._withheld: list[Box] = []
+        cells = [np.empty((0, 4), np.int32)]
+        with self._opened() as (scene, labels):
+            self.stored, self.shape = scene.grid.shape, shape(scene.grid)
+            self.likeness = Likeness.of(scene)
+            for tile in Box.of(self.shape).tiles((TILE, TILE)):
+                planes = _decode(scene, labels, self.shape, tile)
+                if planes is None:
+                    continue
+                cells.append(_count_cells(planes[-1], tile))
+                for page in tile.tiles((PAGE, PAGE)):
+                    part = planes[:, *page.within(tile)]
+                    if (part[-1] != IGNORE).any():
+                        self._pages[page] = spool.put(part) if spool else None
+        self.cells: Cells = np.concatenate(cells)
+
+    @property
+    def known(self) -> int:
+        return int(self.cells[:, 2].sum())
+
+    @property
+    def landslide(self) -> int:
+        return int(self.cells[:, 3].sum())
 
     def read(self, box: Box) -> Planes:
         """A box that lies within the working grid."""
-        if self._whole is not None:
-            return self._whole[:, box.top : box.bottom, box.left : box.right]
-        scene, labels = _opened(self.example, self._bands)
-        pixels, valid = scene.read(box, self.shape)
-        landslide, known = resample(
-            lambda part: np.array(labels.read(part)), scene.grid.shape, self.shape, box
-        )
-        classes = np.where(valid & (known >= 0.5), landslide >= known / 2, IGNORE)
-        return np.concatenate([pixels, classes[None].astype(np.uint8)])
+        planes = np.zeros((len(self._bands) + 1, *box.shape), np.uint8)
+        planes[-1] = IGNORE
+        for top in range(box.top // PAGE * PAGE, box.bottom, PAGE):
+            for left in range(box.left // PAGE * PAGE, box.right, PAGE):
+                page = Box.of((PAGE, PAGE), top, left).overlap(Box.of(self.shape))
+                if page in self._pages:
+                    shared = page.overlap(box)
+                    planes[:, *shared.within(box)] = self._page(page)[:, *shared.within(page)]
+        for place in self._withheld:
+            if not (shared := place.overlap(box)).empty:
+                planes[-1, *shared.within(box)] = IGNORE
+        return planes
 
     def labels(self, box: Box) -> NDArray[np.uint8]:
         return self.read(box)[-1]
@@ -69,42 +100,79 @@ class Sample:
         planes[-1, inside.shape[0] :] = planes[-1, :, inside.shape[1] :] = IGNORE
         return planes
 
+    def withhold(self, places: Sequence[Box], cells: Sequence[Box]) -> None:
+        """Learn nothing from `places`, and draw no tile about `cells`, which lie within them."""
+        self._withheld += places
+        corners = self.cells[:, :2]
+        gone = [((corners >= box[:2]) & (corners < box[2:])).all(axis=1) for box in cells]
+        self.cells = self.cells[~np.any(gone, axis=0)]
 
-@lru_cache(OPEN_AT_ONCE)
-def _opened(example: Example, bands: tuple[str, ...]) -> tuple[Scene, Labels]:
-    scene = Scene(example.image, bands, example.reading)
-    return scene, open_labels(example.labels, scene.grid, example.coding)
+    def _page(self, page: Box) -> Planes:
+        if self._spool and (ticket := self._pages[page]):
+            return self._spool.get(ticket)
+        with self._opened() as (scene, labels):
+            planes = _decode(scene, labels, self.shape, page)
+        assert planes is not None
+        return planes
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[Scene, Labels]]:
+        example = self.example
+        with (
+            closing(example.open(self._bands, self._ranges)) as scene,
+            closing(open_labels(example.labels, scene.grid, example.coding)) as labels,
+        ):
+            yield scene, labels
+
+
+def _decode(scene: Scene, labels: Labels, shape: Shape, box: Box) -> Planes | None:
+    """A box of the working grid, or None if it has no data."""
+    pixels, valid = scene.read(box, shape)
+    if not valid.any():
+        return None
+    if shape == scene.grid.shape:
+        landslide, known = labels.read(box)
+    else:
+
+        def checked(part: Box) -> NDArray[np.bool_]:
+            return np.array(labels.read(part)) & scene.extent.read(part)
+
+        shares = resample(checked, scene.grid.shape, shape, box)
+        landslide, known = shares[0] >= shares[1] / 2, shares[1] >= 0.5
+    return np.concatenate([pixels, np.where(valid & known, landslide, np.uint8(IGNORE))[None]])
+
+
+def _count_cells(labels: NDArray[np.uint8], box: Box) -> Cells:
+    tops, lefts = (np.arange(0, length, CELL) for length in labels.shape)
+    known, landslide = (
+        np.add.reduceat(np.add.reduceat(plane, lefts, 1, np.int32), tops, 0)
+        for plane in (labels != IGNORE, labels == 1)
+    )
+    at = np.nonzero(known)
+    columns = [box.top + tops[at[0]], box.left + lefts[at[1]], known[at], landslide[at]]
+    return np.column_stack(columns).astype(np.int32)
 
 
 def load_samples(
     examples: Sequence[Example],
-    bands: tuple[str, ...],
+    bands: Sequence[str],
+    ranges: Ranges,
     shape: Callable[[Grid], Shape],
+    spool: Spool | None,
+    workers: int,
     progress: Progress,
 ) -> list[Sample]:
     """Those examples that have a labelled pixel, each resampled to the `shape` of its grid."""
-    _opened.cache_clear()  # the files may have changed since an earlier run in this process
-    samples, room = [], CACHE_BYTES
-    for example in tracked(examples, len(examples), "Reading", progress):
-        samples.append(Sample(example, bands, shape, min(room, CACHE_BYTES // 16)))
-        room -= samples[-1].bytes
+    loading = ordered_map(lambda e: Sample(e, bands, ranges, shape, spool), examples, workers)
+    return [s for s in tracked(loading, len(examples), "Reading", progress) if s.known]
+
+
+def require_landslide(samples: Sequence[Sample], examples: Sequence[Example]) -> None:
     if not any(sample.landslide for sample in samples):
+        first = examples[0]
         more = f" and the other {len(examples) - 1} label files" if len(examples) > 1 else ""
+        within = f" within {first.reading.aoi}" if first.reading.aoi else ""
         raise DatasetError(
-            f"There is no landslide in {examples[0].labels}{more}. "
+            f"There is no landslide in {first.labels or first.image}{more}{within}. "
             "Check that these are the labels, and that they cover the images."
         )
-    return [sample for sample in samples if sample.known]
-
-
-def pixel_size_range(
-    examples: Sequence[Example], bands: Sequence[str]
-) -> tuple[float, float] | None:
-    """The finest and coarsest pixels in the data, or None if any image does not say."""
-    sizes: list[float] = []
-    for example in examples:
-        with closing(Scene(example.image, bands, example.reading)) as scene:
-            if scene.grid.pixel_size is None:
-                return None
-            sizes += scene.grid.pixel_size
-    return min(sizes), max(sizes)

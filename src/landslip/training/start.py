@@ -5,24 +5,29 @@ from typing import NamedTuple
 
 from landslip import networks
 from landslip.datasets.folders import Example
-from landslip.errors import OptionError
 from landslip.files import parse_settings
+from landslip.imagery.bands import RGB
 from landslip.model.card import Card, Windowing
 from landslip.model.convert import load_network
 from landslip.model.file import load_model
+from landslip.training.inputs import band_names, carry_over, fixed_ranges, pixel_size_range
 from landslip.training.recipe import Recipe
-from landslip.training.samples import pixel_size_range
+
+USUAL_MEAN, USUAL_STD = 0.45, 0.225
+"""For a band that the pretraining never saw."""
 
 
 class Start(NamedTuple):
     network: networks.Network
     card: Card
+    settled: bool
+    """Whether the first layers have learnt to see these very bands, and so may be frozen."""
 
 
 def begin(recipe: Recipe, examples: Sequence[Example], resuming: bool) -> Start:
     """Load or build the network, and write the card that training will complete."""
-    network, card = _continued(recipe) if recipe.start else _new(recipe, examples, resuming)
-    windowing = card.windowing
+    start = _continued(recipe, examples) if recipe.start else _new(recipe, examples, resuming)
+    windowing = start.card.windowing
     if windowing.mode == "resize":  # a starting model's, which suits no other sampler
         windowing = Windowing(size=recipe.tile, stride=recipe.tile // 2)
     if recipe.windowing is not None:
@@ -30,45 +35,58 @@ def begin(recipe: Recipe, examples: Sequence[Example], resuming: bool) -> Start:
         windowing = parse_settings(Windowing, values, f"Recipe {recipe.name}")
     if recipe.sampler == "resize":
         windowing = Windowing(mode="resize", size=recipe.tile, stride=recipe.tile)
+    taught = [load_model(file).card.terms for file in recipe.teacher_files]
     stated = {
         "name": recipe.name,
         "pixel_size": recipe.working_pixel_size,
         "windowing": windowing,
         "threshold": recipe.threshold,
         "min_area_m2": recipe.min_area,
-        "terms": " ".join(filter(None, [recipe.terms, card.terms])),
+        "terms": " ".join(filter(None, dict.fromkeys([recipe.terms, start.card.terms, *taught]))),
     }
     changes = {key: value for key, value in stated.items() if value is not None}
-    return Start(network, card.model_copy(update=changes))
+    return start._replace(card=start.card.model_copy(update=changes))
 
 
-def _continued(recipe: Recipe) -> Start:
+def _continued(recipe: Recipe, examples: Sequence[Example]) -> Start:
     model = load_model(recipe.weight_files[0])
-    if recipe.bands != model.card.bands and "bands" in recipe.model_fields_set:
-        raise OptionError(
-            f"{model.path} takes the bands {', '.join(model.card.bands)}. "
-            "To train on others, start anew with --network."
-        )
-    origin = {"started_from": {"name": model.card.name, "sha256": model.sha256}}
-    return Start(load_network(model), model.card.model_copy(update={"training": origin}))
+    network, card = load_network(model), model.card
+    origin = {"started_from": {"name": card.name, "sha256": model.sha256}}
+    bands = band_names(recipe, card.bands, examples[0])
+    if bands == card.bands:
+        return Start(network, card.model_copy(update={"training": origin}), True)
+    widened = networks.build(card.network, len(bands), False, **card.network_settings)
+    carry_over(network, card.bands, widened, bands)
+    mean, std = (dict(zip(card.bands, values, strict=True)) for values in (card.mean, card.std))
+    changes = {
+        "training": origin,
+        "bands": bands,
+        "ranges": fixed_ranges(examples, bands, card.ranges),
+        "mean": tuple(mean.get(band, USUAL_MEAN) for band in bands),
+        "std": tuple(std.get(band, USUAL_STD) for band in bands),
+    }
+    return Start(widened, card.model_copy(update=changes), False)
 
 
 def _new(recipe: Recipe, examples: Sequence[Example], resuming: bool) -> Start:
     assert recipe.network is not None
-    bands = len(recipe.bands)
+    teacher = next((load_model(file).card for file in recipe.teacher_files), None)
+    bands = band_names(recipe, teacher.bands if teacher else RGB, examples[0])
     pretrained = False if resuming else recipe.pretrained
-    network = networks.build(recipe.network, bands, pretrained, **recipe.network_settings)
+    network = networks.build(recipe.network, len(bands), pretrained, **recipe.network_settings)
+    sizes = recipe.working_pixel_size or (teacher.pixel_size if teacher else None)
     card = Card(
         name=recipe.name,
         network=recipe.network,
         network_settings=recipe.network_settings,
-        bands=recipe.bands,
-        mean=(network.mean * bands)[:bands],
-        std=(network.std * bands)[:bands],
-        pixel_size=recipe.working_pixel_size or pixel_size_range(examples, recipe.bands),
+        bands=bands,
+        ranges=fixed_ranges(examples, bands, teacher.ranges if teacher else {}),
+        mean=(network.mean * len(bands))[: len(bands)],
+        std=(network.std * len(bands))[: len(bands)],
+        pixel_size=sizes or pixel_size_range(examples, bands),
         windowing=Windowing(size=recipe.tile, stride=recipe.tile // 2),
         threshold=0.5,
         min_area_m2=0,
         terms=network.terms if recipe.pretrained else "",
     )
-    return Start(network, card)
+    return Start(network, card, bool(recipe.pretrained) and bands == RGB)

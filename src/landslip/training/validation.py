@@ -1,48 +1,46 @@
 """Judging a model on whole images, and picking its threshold."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from landslip.datasets.folders import Example
-from landslip.detection.detector import Detector
-from landslip.progress import Progress, silent
-from landslip.scoring.evaluation import Case, over_cases
 
 PERCENTS = np.arange(20, 81)
 """A threshold further from a half than these fits the validation images, not the world."""
 
 NEGLIGIBLE = 0.002
 
+Histograms = NDArray[np.int64]
+"""(n, 2, 101): how many background and landslide pixels have each percent."""
+
 
 class Verdict(NamedTuple):
     iou: float
     threshold: float
+    curve: NDArray[np.float64]
+    """The IoU at each whole percent."""
 
 
-def validate(
-    detector: Detector,
-    examples: Sequence[Example],
-    threshold: float | None,
-    progress: Progress = silent,
-) -> Verdict:
-    """The mean landslide IoU of the groups that have landslides, at `threshold` or at the best.
+def judge(examples: Sequence[Example], histograms: Histograms, threshold: float | None) -> Verdict:
+    """The mean landslide IoU of the groups, at `threshold` or at the best.
 
-    Of thresholds that are as good as the best to within `NEGLIGIBLE`, the nearest a half wins.
+    A group with no landslide has no IoU, so its false alarms are shared among the others, by their
+    landslide area. Of thresholds within `NEGLIGIBLE` of the best, the nearest a half wins.
     """
-    groups = defaultdict(lambda: np.zeros((2, 101), np.int64))  # type: ignore[var-annotated]
-    histograms = over_cases(detector, examples, Case.histogram, progress)
-    for example, histogram in zip(examples, histograms, strict=True):
-        groups[example.group] += histogram
-    curves = []
-    for histogram in groups.values():
-        false_alarms, hits = histogram[:, ::-1].cumsum(axis=1)[:, ::-1]
-        if hits[0]:
-            curves.append(hits / (hits[0] + false_alarms))
-    ious = np.mean(curves or [np.zeros(101)], axis=0)
+    names, group = np.unique([example.group for example in examples], return_inverse=True)
+    totals = np.zeros((len(names), 2, 101))
+    np.add.at(totals, group, histograms)
+    false_alarms, hits = totals[..., ::-1].cumsum(axis=2)[..., ::-1].transpose(1, 0, 2)
+    truth = hits[:, :1]
+    judged = truth[:, 0] > 0
+    curve = np.zeros(101)
+    if judged.any():
+        false_alarms = false_alarms + false_alarms[~judged].sum(axis=0) * truth / truth.sum()
+        curve = np.mean(hits[judged] / (truth + false_alarms)[judged], axis=0)
     if threshold is None:
-        good = PERCENTS[ious[PERCENTS] >= ious[PERCENTS].max() - NEGLIGIBLE]
+        good = PERCENTS[curve[PERCENTS] >= curve[PERCENTS].max() - NEGLIGIBLE]
         threshold = int(good[np.abs(good - 50).argmin()]) / 100
-    return Verdict(float(ious[round(threshold * 100)]), threshold)
+    return Verdict(float(curve[round(threshold * 100)]), threshold, curve)

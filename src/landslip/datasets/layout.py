@@ -1,0 +1,130 @@
+"""Which folders of a data set hold its images, and which their masks."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from landslip.errors import DatasetError
+from landslip.imagery.overlay import is_vector
+from landslip.imagery.source import rasters_in, visible
+
+IMAGES = ("images", "image", "imgs", "img")
+MASKS = ("masks", "mask", "labels", "label", "gt", "annotations")
+"""In order of preference: CAS has `mask` for the classes, and `label` for pictures of them."""
+
+Part = Literal["train", "val", "test"]
+
+_PART = re.compile(r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)[-_ ]?(?:data|set)?")
+_NO_LANDSLIDE = re.compile(r"(?:non?|without)[-_ ]?(?:land)?slides?")
+
+log = logging.getLogger(__name__)
+
+
+class Labelled(NamedTuple):
+    """`group` is its path in the data set, without the words for images and masks."""
+
+    group: tuple[str, ...]
+    images: Path
+    masks: Path | None
+    """None where the folder's name says that it has no landslide, as in Bijie."""
+
+
+def part_of(group: str) -> Part | None:
+    """The side of a split that a group's folders name, if they do."""
+    for name in reversed(group.casefold().split("/")):
+        if found := _PART.fullmatch(name):
+            return "train" if found[1] else "val" if found[2] else "test"
+    return None
+
+
+def label_files(folder: Path) -> list[Path]:
+    """A folder's masks, or if it has none, its files of polygons."""
+    return rasters_in(folder) or [path for path in visible(folder) if is_vector(path)]
+
+
+def labelled_folders(
+    folder: Path, strict: bool = True, group: tuple[str, ...] = ()
+) -> Iterator[Labelled]:
+    """Every folder of images at or below this one, with its masks.
+
+    Masks without images are an error only if `strict`.
+    """
+    inner = _folders(folder)
+    named: dict[str, dict[str, Path]] = defaultdict(dict)
+    for path in inner:
+        words = re.split(r"[-_ ]+", path.name.casefold())
+        for role in {words[0], words[-1]} & {*IMAGES, *MASKS, "data"}:
+            named["_".join(word for word in words if word != role)][role] = path
+
+    if "" in named and set(named[""]) != {"data"}:
+        yield from _plain_pair(folder, named[""], group, strict)
+        return
+    for prefix, roles in named.items():  # train_data and train_label, as in GDCLD
+        images, masks = _first(roles, (*IMAGES, "data")), _first(roles, MASKS)
+        if images and masks and not any(_has_masks(path) for path in (images, masks)):
+            inner = [path for path in inner if path not in roles.values()]
+            yield from _mirrored((*group, prefix), images, masks)
+        elif images and part_of(prefix) and len(named) > 1 and rasters_in(images):
+            yield from _unlabelled((*group, prefix), images)
+    for path in inner:
+        yield from labelled_folders(path, strict, (*group, path.name))
+
+
+def _plain_pair(
+    folder: Path, roles: dict[str, Path], group: tuple[str, ...], strict: bool
+) -> Iterator[Labelled]:
+    images = [roles[role] for role in IMAGES if role in roles]
+    if not images and "data" in roles:
+        images = [roles["data"]]
+    if len(images) == 1:
+        yield from _mirrored(group, images[0], _first(roles, MASKS))
+    elif images or strict:
+        found = ", ".join(path.name for path in roles.values())
+        raise DatasetError(
+            f"{folder} needs one folder of images and one of masks. It has: {found}."
+        )
+
+
+def _mirrored(group: tuple[str, ...], images: Path, masks: Path | None) -> Iterator[Labelled]:
+    """Two trees of folders with the same names, such as images/train and masks/train."""
+    if masks is None:
+        yield from _unlabelled(group, images)
+        return
+    own = bool(rasters_in(images))
+    inner = {path.name.casefold(): path for path in _folders(masks)}
+    branches = [(path, inner.pop(path.name.casefold(), None)) for path in _folders(images)]
+    if own or not branches:
+        yield Labelled(group, images, masks)
+    elif inner:
+        raise DatasetError(f"{next(iter(inner.values()))} has no folder of that name in {images}.")
+    for branch, partner in branches:
+        if partner or not own:  # beside images, a lone subfolder is previews or the like
+            yield from _mirrored((*group, branch.name), branch, partner)
+
+
+def _unlabelled(group: tuple[str, ...], images: Path) -> Iterator[Labelled]:
+    if group and _NO_LANDSLIDE.fullmatch(group[-1].casefold()):
+        yield Labelled(group, images, None)
+    elif part_of("/".join(group)) in ("val", "test"):  # a contest keeps these masks to itself
+        log.warning("%s has no masks, so it is left out.", images)
+    else:
+        raise DatasetError(
+            f"{images} has no folder of masks to go with it. Name that {', '.join(MASKS)}; or, if "
+            "these images show no landslide, put them in non-landslide/images."
+        )
+
+
+def _has_masks(folder: Path) -> bool:
+    """Whether a folder is a data set of its own, whatever its name suggests."""
+    return any(path.name.casefold() in MASKS for path in _folders(folder))
+
+
+def _first(roles: dict[str, Path], names: tuple[str, ...]) -> Path | None:
+    return next((roles[name] for name in names if name in roles), None)
+
+
+def _folders(folder: Path) -> list[Path]:
+    return [path for path in visible(folder) if path.is_dir() and path.suffix != ".gdb"]

@@ -1,0 +1,119 @@
+"""The processes of a run: this one alone, several on this machine, or those that torchrun began."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from lightning.fabric import Fabric
+from lightning.fabric.plugins.environments.cluster_environment import ClusterEnvironment
+from lightning.fabric.plugins.environments.lightning import LightningEnvironment
+from lightning.fabric.plugins.environments.torchelastic import TorchElasticEnvironment
+from lightning.fabric.strategies.ddp import DDPStrategy
+
+from landslip.errors import LandslipError, OptionError
+from landslip.imagery.raster import gdal_settings
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A process's place among those that Landslip starts on one machine."""
+
+    rank: int
+    port: int
+
+
+class _OneMachine(LightningEnvironment):
+    """Lightning's own launcher would run the user's whole script again for each process."""
+
+    def __init__(self, seat: Seat) -> None:
+        super().__init__()
+        self._seat = seat
+
+    @property
+    def creates_processes_externally(self) -> bool:
+        return True
+
+    @property
+    def main_address(self) -> str:
+        return "127.0.0.1"
+
+    @property
+    def main_port(self) -> int:
+        return self._seat.port
+
+    def local_rank(self) -> int:
+        return self._seat.rank
+
+    def node_rank(self) -> int:
+        return 0
+
+
+def _precision(cuda: bool) -> Any:
+    """Mixed precision only where the hardware has instructions for it: emulated, it is slower."""
+    if cuda:
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(False) else "16-mixed"
+    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
+
+
+@contextmanager
+def team(
+    cuda: bool, devices: int, seat: Seat | None, follow: Callable[[Seat], object]
+) -> Iterator[Fabric]:
+    """Join a run's processes. The first, which has no `seat`, starts the others on `follow`."""
+    if cuda and devices > torch.cuda.device_count():
+        raise OptionError(f"--devices {devices}: there are {torch.cuda.device_count()} GPUs here.")
+    accelerator, machines = "cuda" if cuda else "cpu", 1
+    cluster: ClusterEnvironment
+    with ExitStack() as stack:
+        if TorchElasticEnvironment.detect():
+            cluster, devices = TorchElasticEnvironment(), int(os.environ["LOCAL_WORLD_SIZE"])
+            machines = cluster.world_size() // devices
+        elif devices == 1:
+            yield Fabric(accelerator=accelerator, devices=1, precision=_precision(cuda))
+            return
+        else:
+            seat = seat or Seat(0, LightningEnvironment().main_port)
+            for rank in range(1, devices if seat.rank == 0 else 0):
+                stack.enter_context(_follower(follow, Seat(rank, seat.port)))
+            cluster = _OneMachine(seat)
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(max(1, torch.get_num_threads() // devices))
+        fabric = Fabric(
+            accelerator=accelerator,
+            strategy=DDPStrategy(cluster_environment=cluster, find_unused_parameters=True),
+            devices=devices,
+            num_nodes=machines,
+            precision=_precision(cuda),
+        )
+        fabric.launch()
+        stack.callback(torch.distributed.destroy_process_group)
+        yield fabric
+
+
+@contextmanager
+def _follower(follow: Callable[[Seat], object], seat: Seat) -> Iterator[None]:
+    command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        assert process.stdin is not None
+        try:
+            pickle.dump((follow, seat), process.stdin)
+            process.stdin.close()
+            yield
+        finally:
+            process.kill()  # it has nothing of its own to save
+
+
+def serve() -> None:
+    """The whole life of a following process."""
+    follow, seat = pickle.load(sys.stdin.buffer)
+    try:
+        with gdal_settings():
+            follow(seat)
+    except (LandslipError, KeyboardInterrupt):
+        sys.stdin.close()  # the first process meets the same, and reports it
