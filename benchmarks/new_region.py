@@ -72,8 +72,8 @@ def main() -> None:
             for model in (unseen, run.result["model"])
         )
     print(
-        f"{options.source}: {count} images, {run.result['steps']} steps, {run.seconds:.0f} s in all. "
-        f"IoU on the other {len(examples) - count}: {before:.3f} before, {after:.3f} after."
+        f"{options.source}: {count} images, {run.result['steps']} steps, {run.seconds:.0f} s in "
+        f"all. IoU on the other {len(examples) - count}: {before:.3f} before, {after:.3f} after."
     )
 
 

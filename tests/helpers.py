@@ -109,6 +109,9 @@ class ArrayProbability:
     def read(self, box):
         return self.percent[box.top : box.bottom, box.left : box.right].copy()
 
+    def blank(self, box):
+        return (self.read(box) == 255).all()
+
 
 def texture(side, seed):
     """Ground with no landslide, unlike that of any other seed."""

@@ -111,7 +111,7 @@ def test_a_killed_run_resumes_to_the_identical_result(tmp_path, scene, out):
 
 def test_a_block_that_a_power_cut_left_empty_is_done_again(scene, out):
     interrupt(scene, out)
-    next(out.glob(".scene.work/blocks/*.tif")).write_bytes(b"")
+    next(out.glob(".scene.work/blocks/*.block")).write_bytes(b"")
     (summary,) = landslip.detect(scene, out, **IN_BLOCKS)["scenes"]
     assert (summary["resumed_blocks"], summary["mapped_pixels"]) == (4, 200_000)
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from landslip.detection import engine as engines
 from landslip.detection.detector import Detector
 from landslip.detection.windows import Axis, Windows
 from landslip.errors import ModelError
@@ -14,7 +15,7 @@ from landslip.model.card import Card, Windowing
 from tests.helpers import metres, scratch_folder, write_raster
 
 
-class Engine:
+class Engine(engines.Engine):
     """Its answer depends on the whole window and on the place in it, so overlaps disagree."""
 
     name, precision = "test", "fp32"
@@ -27,6 +28,14 @@ class Engine:
         red = windows[:, 0] / 255
         slope = np.linspace(0, 1, red.shape[1])[:, None] * np.linspace(1, 0.2, red.shape[2])
         return ((red + slope + red[:, :3, :3].mean()) / 3).astype(np.float32)
+
+
+class Answering(Engine):
+    def __init__(self, answer):
+        self.answer = answer
+
+    def __call__(self, windows):
+        return self.answer(windows)
 
 
 def detector(engine=None, **windowing):
@@ -138,7 +147,7 @@ def test_no_window_runs_twice_and_empty_ones_never(tmp_path):
 def test_the_network_sees_mirrored_ground_in_place_of_no_data(tmp_path):
     pixels, seen = noise((64, 64)), []
     pixels[:, :, 50:] = 0
-    runner = detector(lambda w: seen.append(w[0]) or Engine()(w), size=64, stride=64)
+    runner = detector(Answering(lambda w: seen.append(w[0]) or Engine()(w)), size=64, stride=64)
     percent(runner, write_raster(tmp_path / "a.tif", pixels, nodata=0))
     np.testing.assert_array_equal(
         seen[0], np.pad(pixels[..., :50], [(0, 0), (0, 0), (0, 14)], "reflect")
@@ -160,6 +169,6 @@ def test_a_resize_model_sees_one_window_and_answers_on_the_scenes_grid(tmp_path)
 
 
 def test_a_model_that_gives_nan_is_refused(tmp_path):
-    runner = detector(lambda windows: np.full(windows[:, 0].shape, np.nan, np.float32))
+    runner = detector(Answering(lambda windows: np.full(windows[:, 0].shape, np.nan, np.float32)))
     with pytest.raises(ModelError, match="weights are broken"):
         percent(runner, write_raster(tmp_path / "a.tif", noise((9, 9))))

@@ -85,7 +85,7 @@ def test_runs_share_the_split_and_those_that_differ_in_windowing_share_the_model
 
 
 def test_a_second_run_trains_and_scores_nothing(folder, result, monkeypatch):
-    monkeypatch.setattr(trials, "run_training", None)
+    monkeypatch.setattr(trials, "Run", None)
     monkeypatch.setattr(trials, "open_engine", None)
     assert landslip.compare(folder / "trial.toml", folder / "out", device="cpu") == result
 

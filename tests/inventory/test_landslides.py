@@ -11,6 +11,7 @@ from rasterio.features import rasterize
 from scipy import ndimage
 
 from landslip.imagery.grid import Grid
+from landslip.inventory import cog, components, outlines
 from landslip.inventory.landslides import Criteria, Landslides
 from landslip.inventory.products import write_products
 from landslip.progress import silent
@@ -39,7 +40,12 @@ def test_any_tiling_gives_the_regions_of_the_whole_array(shape, tile, density, m
     percent = np.where(rng.random(shape) < density, rng.integers(50, 101, shape), 49)
     percent = np.where(rng.random(shape) < 0.03, 255, percent).astype(np.uint8)
     criteria = Criteria(threshold=0.5, min_area=min_area)
-    _, mask, polygons, fields = inventory(percent, None, criteria, tile, workers=2)
+    with pytest.MonkeyPatch.context() as patch:
+        if seed % 2:  # as a large scene goes
+            patch.setattr(components, "KEPT_RUNS", 50)
+            patch.setattr(outlines, "BATCH", 20)
+            patch.setattr(cog, "IN_MEMORY", 0)
+        _, mask, polygons, fields = inventory(percent, None, criteria, tile, workers=2)
 
     labels, count = ndimage.label((percent >= 50) & (percent != 255))
     regions = [labels == label for label in range(1, count + 1)]
@@ -133,6 +139,7 @@ def test_a_tile_that_is_lost_in_writing_is_noticed(tmp_path, monkeypatch):
         with rasterio.open(target, "r+", IGNORE_COG_LAYOUT_BREAK="YES") as file:
             file.write(np.full((1, 4, 4), 255, np.uint8))
 
+    monkeypatch.setattr(cog, "IN_MEMORY", 0)
     monkeypatch.setattr(rasterio.shutil, "copy", lossy)
     landslides = Landslides.find(ArrayProbability(np.full((4, 4), 90, np.uint8)), HALF)
     with pytest.raises(OSError, match="disk may be full"):

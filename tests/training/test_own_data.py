@@ -67,7 +67,7 @@ def test_added_bands_change_no_answer_and_lost_ones_are_made_up_for():
     colour, image = load_network(load_model()), torch.rand(1, 4, 64, 64)
 
     def carried(*bands):
-        network = networks.build("mobilenetv4-fpn", len(bands)).eval()
+        network = networks.build(load_model().card.network, len(bands)).eval()
         carry_over(colour, ("red", "green", "blue"), network, bands)
         return network
 
@@ -138,9 +138,19 @@ def test_a_run_that_an_earlier_release_began_goes_on_as_it_was(tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        landslip.train(data, run, steps=4, set=earlier, progress=interrupt, **QUICK)
+        landslip.train(
+            data,
+            run,
+            steps=4,
+            set=earlier,
+            network="mobilenetv4-fpn",
+            pretrained=False,
+            progress=interrupt,
+            **QUICK,
+        )
     record = json.loads((run / "run.json").read_text())
-    del record["landslip"], record["places"]
+    del record["landslip"], record["places"], record["bundled"]
+    record["recipe"] |= {"start": "bundled", "network": None, "pretrained": True}
     record["recipe"]["weights"] = ["of another bundled model"]
     record["validation"] = [str(data / "images" / f"image_{n}.png") for n in (0, 1, 2)]
     (run / "run.json").write_text(json.dumps(record))
@@ -148,6 +158,8 @@ def test_a_run_that_an_earlier_release_began_goes_on_as_it_was(tmp_path):
     del stored["state"]["validation_seconds"]
     torch.save(stored, run / "checkpoint.pt")
 
-    training = load_model(landslip.train(data, run, resume=True, **QUICK)["model"]).card.training
+    card = load_model(landslip.train(data, run, resume=True, **QUICK)["model"]).card
+    assert (card.network, card.pixel_size, card.windowing.size) == ("mobilenetv4-fpn", (1, 5), 1024)
+    training = card.training
     assert (training["steps"], training["validation_images"]) == (4, 3)
     assert training["recipe"]["learning_rate"] == 1e-4

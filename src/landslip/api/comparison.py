@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from landslip.api.options import given, settings
-from landslip.detection.engine import Device, Hardware
+from landslip.detection.hardware import Device, Hardware
 from landslip.errors import OptionError
 from landslip.experiments.outputs import write_outputs
 from landslip.experiments.plan import load_plan

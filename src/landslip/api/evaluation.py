@@ -9,7 +9,7 @@ from landslip.api.options import criteria, settings
 from landslip.api.summary import describe, require_metres
 from landslip.datasets.folders import DatasetSettings, find_examples
 from landslip.detection.detector import Detector
-from landslip.detection.engine import Device, Hardware, Precision, open_engine
+from landslip.detection.hardware import Device, Hardware, Precision, open_engine
 from landslip.files import StrPath
 from landslip.imagery.raster import gdal_settings
 from landslip.model.card import Window

@@ -2,16 +2,17 @@
 
 import logging
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
 from landslip import __version__
+from landslip.api.engines import Engines
 from landslip.api.summary import Summary, describe, require_metres, totals
 from landslip.detection.detector import Detector
-from landslip.detection.engine import Hardware, open_engine
+from landslip.detection.hardware import Hardware
+from landslip.detection.probability import FusedProbability, Probability
 from landslip.imagery.scene import Reading, Scene
 from landslip.imagery.source import Source
 from landslip.inventory.folder import FILES, ResultFolder
@@ -37,6 +38,7 @@ class Job:
     stated_min_area: float | None
     reading: Reading
     hardware: Hardware
+    engines: Engines
     block: int
     files: tuple[str, ...]
     output: Path
@@ -64,12 +66,6 @@ class Job:
             log.warning("%s: %s", scene.path, warning)
         return cast(Summary, summary | {"folder": str(folder), "skipped": skipped})
 
-    @cached_property
-    def _detector(self) -> Detector:
-        """Loaded once, and only if some scene needs it."""
-        engine = open_engine(self.model, self.card.windowing, self.hardware)
-        return Detector(self.card, engine, self.hardware.threads, self.block)
-
     def _network_settings(self, scene: Scene) -> dict[str, Any]:
         """All that the user decides and that the probability depends on."""
         grid = scene.grid
@@ -89,7 +85,8 @@ class Job:
         self, scene: Scene, result: ResultFolder, settings: dict[str, Any], progress: Progress
     ) -> dict[str, Any]:
         """Write the files into the result's stage, and return the summary."""
-        detector, workers = self._detector, self.hardware.threads
+        workers = self.hardware.threads
+        detector = Detector(self.card, self.engines.get(), workers, self.block)
         origin: dict[str, Any] = describe(scene, self.card) | {
             "model": {
                 "file": str(self.model.path.resolve()),
@@ -104,20 +101,12 @@ class Job:
         fused, resumed = detector.run(scene, scratch, progress)
 
         staged = {name: result.stage / file for name, file in FILES.items() if file in self.files}
-        report = SceneReport(scene) if "report" in staged else None
-        path = result.stage / FILES["probability"]
-        boxes = scene.grid.box.tiles()
-        tiles = zip(boxes, ordered_map(fused.read, boxes, workers), strict=True)
-        # The raster is passed around, so it does not say where the user's files are.
-        public = origin | {
-            "scene": [file.name for file in scene.source.files],
-            "model": origin["model"] | {"file": self.model.path.name},
-        }
-        record = self.criteria.model_dump() | {"pixel_size": self.reading.pixel_size}
-        saving = tracked(tiles, len(boxes), "Saving", progress)
-        write_probability(path, scene.grid, saving, record | {"origin": public}, workers)
-
-        with closing(ProbabilityFile(path)) as probability:
+        report = SceneReport(scene.grid, fused.picture()) if "report" in staged else None
+        with ExitStack() as stack:
+            probability: Probability = fused
+            if path := staged.get("probability"):
+                self._save(path, scene, fused, origin, progress)
+                probability = stack.enter_context(closing(ProbabilityFile(path)))
             landslides = Landslides.find(probability, self.criteria, workers)
             mask, polygons = staged.get("mask"), staged.get("polygons")
             write_products(landslides, mask, polygons, report, workers, progress)
@@ -127,3 +116,24 @@ class Job:
         if report:
             report.write(staged["report"], summary)
         return summary
+
+    def _save(
+        self,
+        path: Path,
+        scene: Scene,
+        fused: FusedProbability,
+        origin: dict[str, Any],
+        progress: Progress,
+    ) -> None:
+        boxes, workers = scene.grid.box.tiles(), self.hardware.threads
+        values = ordered_map(
+            lambda box: None if fused.blank(box) else fused.read(box), boxes, workers
+        )
+        # The raster is passed around, so it does not say where the user's files are.
+        public = origin | {
+            "scene": [file.name for file in scene.source.files],
+            "model": origin["model"] | {"file": self.model.path.name},
+        }
+        record = self.criteria.model_dump() | {"pixel_size": self.reading.pixel_size}
+        saving = tracked(zip(boxes, values, strict=True), len(boxes), "Saving", progress)
+        write_probability(path, scene.grid, saving, record | {"origin": public}, workers)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from landslip.api.options import criteria, settings
 from landslip.datasets.folders import DatasetSettings
-from landslip.detection.engine import Hardware
+from landslip.detection.hardware import Hardware
 from landslip.files import StrPath
 from landslip.imagery.raster import gdal_settings
 from landslip.parallel import ordered_map

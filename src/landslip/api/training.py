@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from landslip.api.options import given, settings
 from landslip.datasets.folders import DatasetSettings, find_examples
-from landslip.detection.engine import Device, Hardware
+from landslip.detection.hardware import Device, Hardware
 from landslip.errors import OptionError
 from landslip.files import StrPath
 from landslip.imagery.raster import gdal_settings

@@ -8,7 +8,7 @@ from typing import cast
 
 from landslip.api.options import criteria, settings
 from landslip.api.summary import NO_PIXEL_SIZE, Summary, require_metres, totals
-from landslip.detection.engine import Hardware
+from landslip.detection.hardware import Hardware
 from landslip.files import StrPath
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.scene import Reading

@@ -58,6 +58,7 @@ def detect(
     device: o.Device = "auto",
     precision: o.Precision = "auto",
     workers: o.Workers = None,
+    cluster: o.Cluster = None,
     block: o.Block = 2048,
 ) -> None:
     """Map the landslides in imagery."""

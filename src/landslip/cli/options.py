@@ -91,6 +91,9 @@ Precision = Annotated[
 ]
 Workers = Annotated[int | None, _option(HARDWARE, "N", "Threads. Default: the cores, up to 16.")]
 Devices = Annotated[int, _option(HARDWARE, "N", "GPUs, or CPU processes, that share each batch.")]
+Cluster = Annotated[
+    str | None, _option(HARDWARE, "ADDRESS", "A Dask scheduler whose workers run the network.")
+]
 Block = Annotated[
     int, _option(HARDWARE, "N", "The side of a unit of work. It never changes the result.")
 ]

@@ -1,13 +1,14 @@
 """Scheduling a scene's blocks."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from landslip.detection.engine import Engine
-from landslip.detection.fusion import fuse_block
+from landslip.detection.fusion import Fused, fuse_block, on_scene
 from landslip.detection.probability import FusedProbability
-from landslip.detection.store import FolderStore, MemoryStore
+from landslip.detection.store import FolderStore, Store
 from landslip.detection.windows import Block, Windows
 from landslip.imagery.box import Shape
 from landslip.imagery.grid import Grid
@@ -29,6 +30,17 @@ def working_shape(grid: Grid, card: Card) -> Shape:
     return grid.working_shape(card.pixel_size)
 
 
+class Elsewhere(Protocol):
+    """What runs blocks in place of this process's threads."""
+
+    name: str
+    precision: str
+
+    def fuse(
+        self, scene: Scene, windows: Windows, blocks: Sequence[Block]
+    ) -> Iterator[tuple[Block, Fused | None]]: ...
+
+
 class Detection(NamedTuple):
     probability: FusedProbability
     resumed_blocks: int
@@ -39,7 +51,7 @@ class Detector:
     """A model that is ready to run. `detect`, `evaluate` and validation all go through here."""
 
     card: Card
-    engine: Engine
+    engine: Engine | Elsewhere
     workers: int = 1
     block: int = BLOCK
 
@@ -51,18 +63,34 @@ class Detector:
         windows = Windows.plan(working_shape(scene.grid, self.card), self.card.windowing)
         blocks = windows.blocks(self._block_shape(scene, windows))
         small = windows.shape[0] * windows.shape[1] <= min(self.block, BLOCK // 2) ** 2
-        store = MemoryStore() if small or len(blocks) == 1 else FolderStore(scratch)
-        waiting = [block for block in blocks if not store.has(block)]
-
-        def work(block: Block) -> None:
-            store.put(block, fuse_block(scene, self.engine, windows, block))
-
-        done = ordered_map(work, waiting, self.workers)
-        for _ in tracked(done, len(waiting), "Detecting", progress):
-            pass
+        # A small scene is too quick to be worth resuming.
+        store: Store = {} if small or len(blocks) == 1 else FolderStore(scratch)
+        waiting = [block for block in blocks if block not in store]
+        empty = {
+            b
+            for b in waiting
+            if not scene.may_have_data(on_scene(scene, windows, b), windows.shape)
+        }
+        for block in empty:
+            store[block] = None
+        work = [block for block in waiting if block not in empty]
+        for block, fused in tracked(
+            self._fuse(scene, windows, work), len(work), "Detecting", progress
+        ):
+            store[block] = fused
         blur = self.card.windowing.blur
         probability = FusedProbability(scene, windows.shape, blocks, store, blur)
         return Detection(probability, len(blocks) - len(waiting))
+
+    def _fuse(
+        self, scene: Scene, windows: Windows, blocks: Sequence[Block]
+    ) -> Iterator[tuple[Block, Fused | None]]:
+        engine = self.engine
+        if not isinstance(engine, Engine):
+            return engine.fuse(scene, windows, blocks)
+        return ordered_map(
+            lambda b: (b, fuse_block(scene, engine, windows, b)), blocks, self.workers
+        )
 
     def _block_shape(self, scene: Scene, windows: Windows) -> Shape:
         """Not a function of the workers, so that a run can resume with another number of them."""

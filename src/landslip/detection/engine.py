@@ -1,69 +1,56 @@
-"""What runs a network. OpenVINO and PyTorch sit behind the same protocol."""
+"""What runs a network. OpenVINO and PyTorch sit behind the same contract."""
 
-from importlib.util import find_spec
-from shutil import which
-from typing import Literal, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
-from landslip.errors import OptionError, require_training_extra
-from landslip.files import Settings
-from landslip.model.card import Windowing
-from landslip.model.file import Model
-from landslip.parallel import usable_cores
+from landslip.errors import ModelError
+from landslip.imagery.box import Box, Shape
 
-Device = Literal["auto", "cpu", "cuda"]
-Precision = Literal["auto", "fp32", "bf16"]
-
-MAX_DEFAULT_WORKERS = 16
-"""Each worker holds a block and a window's activations, and reading stops scaling near here."""
+Sums = NDArray[np.uint16]
 
 
-class Engine(Protocol):
+class Piece(NamedTuple):
+    """A window's pixels, the part of a block that they answer for, and what that counts for."""
+
+    pixels: NDArray[np.uint8]
+    box: Box
+    by_row: NDArray[np.float32]
+    by_column: NDArray[np.float32]
+
+
+class Engine(ABC):
     """May be called from several threads at once."""
 
     name: str
     precision: str
 
+    @abstractmethod
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
         """Landslide probability (N, H, W) of windows (N, bands, H, W)."""
-        ...
+
+    def tuned(self, window: Shape, count: int) -> "Engine":
+        """The best form of this engine for `count` windows of one shape."""
+        return self
+
+    def fuse(self, pieces: Iterable[Piece], shape: Shape) -> Sums:
+        """The sum over windows of their weighted probabilities, each rounded by itself."""
+        sums = np.zeros(shape, np.uint16)
+        for pixels, box, by_row, by_column in pieces:
+            weighted = self(pixels[None])[0, : box.shape[0], : box.shape[1]]
+            weighted *= by_row[:, None]
+            weighted *= by_column
+            if np.isnan(weighted.max()):
+                raise broken_weights()
+            sums[box.within(Box.of(shape))] += np.rint(weighted, out=weighted).astype(np.uint16)
+        return sums
 
 
-class Hardware(Settings):
-    """Where a network runs."""
-
-    device: Device = "auto"
-    workers: int | None = Field(default=None, ge=1, le=1024)
-    precision: Precision = "auto"
-
-    @property
-    def threads(self) -> int:
-        return self.workers or min(usable_cores(), MAX_DEFAULT_WORKERS)
-
-
-def use_cuda(device: Device) -> bool:
-    """Whether `device` means the GPU. `auto` imports PyTorch only where there is a driver."""
-    if device == "cpu" or (device == "auto" and not (which("nvidia-smi") and find_spec("timm"))):
-        return False
-    require_training_extra("--device cuda")
-    import torch
-
-    if device == "cuda" and not torch.cuda.is_available():
-        raise OptionError("--device cuda: PyTorch finds no GPU here. Use --device cpu.")
-    return torch.cuda.is_available()
-
-
-def open_engine(model: Model, windowing: Windowing, hardware: Hardware) -> Engine:
-    if use_cuda(hardware.device):
-        from landslip.detection.torch_engine import TorchEngine
-        from landslip.model.convert import load_network
-
-        return TorchEngine(load_network(model), model.card, "cuda", hardware.precision)
-
-    from landslip.detection.openvino_engine import OpenVinoEngine
-
-    side = windowing.size if windowing.mode in ("fixed", "resize") else None
-    return OpenVinoEngine(model, side, hardware.threads, hardware.precision)
+def broken_weights() -> ModelError:
+    return ModelError(
+        "The model gives no number: its weights are broken, as after training that diverged. "
+        "Train it again with a lower learning rate."
+    )

@@ -5,13 +5,16 @@ the order of adding cannot matter: the result is the same to the bit for any blo
 number of workers, and no window has to run twice.
 """
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from landslip.detection.engine import Engine
+from landslip.detection.engine import Engine, Piece, Sums
 from landslip.detection.windows import Block, Windows
-from landslip.errors import ModelError
+from landslip.imagery.box import Box, Shape
 from landslip.imagery.scene import Scene
 
 CERTAIN = 100 * 256
@@ -23,38 +26,54 @@ UNSEEN = np.iinfo(np.uint16).max
 NEGLIGIBLE_GAPS = 1e-4
 """A share of a window that is not worth the time that filling takes."""
 
-Sums = NDArray[np.uint16]
+GLIMPSE_SIDE = 2048
 
 
-def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> Sums | None:
-    """The block's part of the probability over `block.box`, or None if it has no data."""
-    if scene.grid.south_up:  # a network's answer to a mirror image is near, but not the same
-        image = scene.read(block.box.flipped(windows.shape[0]), windows.shape)
-        pixels, valid = image.pixels[:, ::-1], image.valid[::-1]
-    else:
-        pixels, valid = scene.read(block.box, windows.shape)
+class Fused(NamedTuple):
+    """A block's part of the probability over its box, and a glimpse of the scene there.
+
+    The glimpse is the bands and then their validity, at every `glimpse_step`th working pixel. It
+    spares the report a second decoding of the scene.
+    """
+
+    sums: Sums
+    glimpse: NDArray[np.uint8]
+
+
+def glimpse_step(shape: Shape) -> int:
+    return -(-max(shape) // GLIMPSE_SIDE)
+
+
+def on_scene(scene: Scene, windows: Windows, block: Block) -> Box:
+    """Blocks are upright, since a network's answer to a mirror image is near, but not the same."""
+    return block.box.flipped(windows.shape[0]) if scene.grid.south_up else block.box
+
+
+def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> Fused | None:
+    """None if the block has no data."""
+    pixels, valid = scene.read(on_scene(scene, windows, block), windows.shape)
+    if scene.grid.south_up:
+        pixels, valid = pixels[:, ::-1], valid[::-1]
     if not valid.any():
         return None
-    sums = np.zeros(block.box.shape, np.uint16)
-    for box, by_row, by_column in windows.of(block):
-        rows, columns = box.within(block.box)
-        if not valid[rows, columns].any():
-            continue
-        window = _mirrored_into_gaps(pixels[:, rows, columns], valid[rows, columns])
-        if box.shape != windows.window_shape:
-            missing = np.subtract(windows.window_shape, box.shape)
-            window = np.pad(window, [(0, 0), (0, missing[0]), (0, missing[1])], mode="symmetric")
-        weighted = engine(window[None])[0, : box.shape[0], : box.shape[1]]
-        weighted *= CERTAIN * by_row[:, None]
-        weighted *= by_column
-        if np.isnan(weighted.max()):
-            raise ModelError(
-                f"The model gives no number on {scene.path}: its weights are broken, as after "
-                "training that diverged. Train it again with a lower learning rate."
-            )
-        sums[rows, columns] += np.rint(weighted, out=weighted).astype(np.uint16)
-    sums[~valid] = UNSEEN
-    return sums
+
+    def pieces() -> Iterator[Piece]:
+        for box, by_row, by_column in windows.of(block):
+            rows, columns = box.within(block.box)
+            if not valid[rows, columns].any():
+                continue
+            window = _mirrored_into_gaps(pixels[:, rows, columns], valid[rows, columns])
+            if box.shape != windows.window_shape:
+                missing = np.subtract(windows.window_shape, box.shape)
+                window = np.pad(window, [(0, 0), (0, missing[0]), (0, missing[1])], "symmetric")
+            yield Piece(window, box.relative_to(block.box), CERTAIN * by_row, by_column)
+
+    sums = engine.tuned(windows.window_shape, len(windows)).fuse(pieces(), block.box.shape)
+    if not valid.all():
+        sums[~valid] = UNSEEN
+    step = glimpse_step(windows.shape)
+    seen = np.s_[-block.box.top % step :: step, -block.box.left % step :: step]
+    return Fused(sums, np.concatenate([pixels[:, *seen], valid[None, *seen]]))
 
 
 def _mirrored_into_gaps(pixels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> NDArray[np.uint8]:

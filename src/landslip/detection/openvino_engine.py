@@ -1,17 +1,30 @@
 """Inference on a CPU, without PyTorch."""
 
-from queue import SimpleQueue
+import copy
+import threading
+from functools import lru_cache
+from queue import LifoQueue
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from landslip.detection.engine import Engine
 from landslip.errors import OptionError
+from landslip.imagery.box import Shape
 from landslip.model.file import Model, damaged
 from landslip.model.runtime import openvino
 
+WORTH_COMPILING = 8_000_000
+"""Pixels, from which a graph for one shape of window gains more than it takes to make."""
 
-class OpenVinoEngine:
+
+def has_bf16() -> bool:
+    """OpenVINO's own default is bf16 only where the processor has instructions for it."""
+    return openvino.Core().get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.bf16
+
+
+class OpenVinoEngine(Engine):
     """One stream of one thread for each worker, so that sums never depend on how many there are.
 
     `side` is the window's, where there is only one: a fixed shape lets more of the graph fuse.
@@ -20,38 +33,53 @@ class OpenVinoEngine:
     name = "openvino"
 
     def __init__(self, model: Model, side: int | None, workers: int, precision: str) -> None:
-        core = openvino.Core()
-        # OpenVINO's own default is bf16 only where the processor has instructions for it.
-        native = core.get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.bf16
+        native = has_bf16()
         if precision == "bf16" and not native:
             raise OptionError("--precision bf16: this processor has no bf16. Use auto or fp32.")
         self.precision = "bf16" if native and precision != "fp32" else "fp32"
-        settings = {
-            "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32",
-            "NUM_STREAMS": workers,
-            "INFERENCE_NUM_THREADS": workers,
-            "ENABLE_CPU_PINNING": False,
-            "ENABLE_HYPER_THREADING": True,
-        }
-        stored = model.graph()
-        try:
-            graph = core.read_model(stored.xml, stored.weights)
-            graph.reshape([1, len(model.card.bands), side or -1, side or -1])
-            compiled = core.compile_model(graph, "CPU", settings)
-        except RuntimeError as error:
-            raise damaged(model.path, str(error).strip().splitlines()[-1]) from error
-        self._requests: SimpleQueue[Any] = SimpleQueue()
-        for _ in range(workers):
-            self._requests.put(compiled.create_infer_request())
+        self._model, self._graph, self._workers = model, model.graph(), workers
+        self._shape: Shape = (side or -1, side or -1)
+        self._compiling = threading.Lock()
+        self._requests = lru_cache(2)(self._compile)
+
+    def tuned(self, window: Shape, count: int) -> Engine:
+        if window[0] * window[1] * count < WORTH_COMPILING:
+            return self
+        fixed = copy.copy(self)
+        fixed._shape = window
+        return fixed
 
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
+        with self._compiling:
+            requests = self._requests(self._shape)
         probability = np.empty((len(windows), *windows.shape[2:]), np.float32)
-        request = self._requests.get()
+        request = requests.get()
         try:
             for index in range(len(windows)):
-                request.start_async(np.ascontiguousarray(windows[index : index + 1]))
+                window = np.require(windows[index : index + 1], requirements="CW")
+                request.start_async(window, share_inputs=True)
                 request.wait()
                 probability[index] = request.get_output_tensor().data[0]
         finally:
-            self._requests.put(request)
+            requests.put(request)
         return probability
+
+    def _compile(self, shape: Shape) -> LifoQueue[Any]:
+        core = openvino.Core()
+        settings = {
+            "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32",
+            "NUM_STREAMS": self._workers,
+            "INFERENCE_NUM_THREADS": self._workers,
+            "ENABLE_CPU_PINNING": False,
+            "ENABLE_HYPER_THREADING": True,
+        }
+        try:
+            graph = core.read_model(self._graph.xml, self._graph.weights)
+            graph.reshape([1, len(self._model.card.bands), *shape])
+            compiled = core.compile_model(graph, "CPU", settings)
+        except RuntimeError as error:
+            raise damaged(self._model.path, str(error).strip().splitlines()[-1]) from error
+        requests: LifoQueue[Any] = LifoQueue()
+        for _ in range(self._workers):
+            requests.put(compiled.create_infer_request())
+        return requests

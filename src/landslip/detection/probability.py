@@ -1,6 +1,6 @@
 """A scene's probability on its own grid, put together from stored blocks a box at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import Protocol
 
@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from landslip.detection.fusion import CERTAIN, UNSEEN
+from landslip.detection.fusion import CERTAIN, GLIMPSE_SIDE, UNSEEN, Fused, glimpse_step
 from landslip.detection.store import Store
 from landslip.detection.windows import Block
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.resample import resample
-from landslip.imagery.scene import Scene
+from landslip.imagery.scene import Image, Scene
 
 NO_DATA = 255
 _PERCENT = CERTAIN // 100
@@ -26,6 +26,10 @@ class Probability(Protocol):
     grid: Grid
 
     def read(self, box: Box) -> NDArray[np.uint8]: ...
+
+    def blank(self, box: Box) -> bool:
+        """True only where the box has no data, and only where that is cheap to tell."""
+        ...
 
 
 class FusedProbability:
@@ -48,24 +52,54 @@ class FusedProbability:
             percent = (sums / np.maximum(seen, 1e-12) / _PERCENT + 0.5).astype(np.uint8)
         else:
             whole, valid = self._sums(box)
-            percent = ((whole + _PERCENT // 2) // _PERCENT).astype(np.uint8)
-        percent[~valid] = NO_DATA
+            whole += _PERCENT // 2
+            whole //= _PERCENT
+            percent = whole.astype(np.uint8)
+        if not valid.all():
+            percent[~valid] = NO_DATA
         return percent
 
-    def _sums(self, box: Box) -> tuple[NDArray[np.uint16], NDArray[np.bool_]]:
-        if self.grid.south_up:  # the blocks are upright
-            box = box.flipped(self.working_shape[0])
-        sums, valid = np.zeros(box.shape, np.uint16), np.zeros(box.shape, bool)
+    def blank(self, box: Box) -> bool:
+        under = box.rescaled(self.grid.shape, self.working_shape).grown(1 + ceil(4 * self._blur))
+        return not any(self._parts(self._upright(under)))
+
+    def picture(self) -> NDArray[np.uint8]:
+        """The scene as `Scene.picture` gives it. A large one is not decoded again."""
+        if max(self.grid.shape) <= GLIMPSE_SIDE:
+            return self._scene.picture(GLIMPSE_SIDE)
+        step = glimpse_step(self.working_shape)
+        shape = -(-self.working_shape[0] // step), -(-self.working_shape[1] // step)
+        planes = np.zeros((len(self._scene.bands) + 1, *shape), np.uint8)
+        for block, fused in self._parts(Box.of(self.working_shape)):
+            box = Box.of(fused.glimpse.shape[1:], *(-(-start // step) for start in block.box[:2]))
+            planes[:, *box.within(Box.of(shape))] = fused.glimpse
+        planes = planes[:, ::-1] if self.grid.south_up else planes
+        return self._scene.shown(Image(planes[:-1], planes[-1] > 0))
+
+    def _upright(self, box: Box) -> Box:
+        return box.flipped(self.working_shape[0]) if self.grid.south_up else box
+
+    def _parts(self, box: Box) -> Iterator[tuple[Block, Fused]]:
+        """The blocks with data that reach into an upright box of the working grid."""
         tops, lefts, bottoms, rights = self._boxes.T
         near = (tops < box.bottom) & (box.top < bottoms) & (lefts < box.right) & (box.left < rights)
         for index in np.flatnonzero(near).tolist():
-            block = self._blocks[index]
+            if (fused := self._store[self._blocks[index]]) is not None:
+                yield self._blocks[index], fused
+
+    def _sums(self, box: Box) -> tuple[NDArray[np.uint16], NDArray[np.bool_]]:
+        box = self._upright(box)
+        sums, valid = np.zeros(box.shape, np.uint16), np.zeros(box.shape, bool)
+        for block, fused in self._parts(box):
             shared = block.box.overlap(box)
-            part = self._store.get(block, shared)
-            if part is not None:
+            part, into = fused.sums[shared.within(block.box)], shared.within(box)
+            if part.max() < UNSEEN:
+                sums[into] += part
+                valid[into] = True
+            else:
                 seen = part != UNSEEN
-                sums[shared.within(box)] += part * seen
-                valid[shared.within(box)] |= seen
+                sums[into] += part * seen
+                valid[into] |= seen
         return (sums[::-1], valid[::-1]) if self.grid.south_up else (sums, valid)
 
     def _planes(self, box: Box) -> NDArray[np.float32]:

@@ -1,77 +1,60 @@
-"""Where blocks' sums wait until they are added up."""
+"""Where finished blocks wait until they are added up."""
 
 from pathlib import Path
 from typing import Protocol
 
-import rasterio
-from rasterio.io import MemoryFile
+import numpy as np
 
-from landslip.detection.fusion import Sums
+from landslip.detection.fusion import Fused
 from landslip.detection.windows import Block
 from landslip.files import replacing
-from landslip.imagery.box import Box
 
 _NO_DATA = b"no data"
 
 
 class Store(Protocol):
-    def has(self, block: Block) -> bool: ...
+    """A block with no data is stored as None."""
 
-    def put(self, block: Block, sums: Sums | None) -> None: ...
+    def __contains__(self, block: Block) -> bool: ...
 
-    def get(self, block: Block, box: Box) -> Sums | None:
-        """The sums in `box` of the working grid, or None if the block has no data."""
-        ...
+    def __setitem__(self, block: Block, fused: Fused | None) -> None: ...
 
-
-class MemoryStore:
-    """For scenes that are small enough to hold, and too quick to be worth resuming."""
-
-    def __init__(self) -> None:
-        self._sums: dict[Block, Sums | None] = {}
-
-    def has(self, block: Block) -> bool:
-        return block in self._sums
-
-    def put(self, block: Block, sums: Sums | None) -> None:
-        self._sums[block] = sums
-
-    def get(self, block: Block, box: Box) -> Sums | None:
-        sums = self._sums[block]
-        return None if sums is None else sums[box.within(block.box)]
+    def __getitem__(self, block: Block) -> Fused | None: ...
 
 
 class FolderStore:
-    """One file for each finished block."""
+    """One file for each block: the glimpse's shape, the sums, and the glimpse, all as in memory.
+
+    Compressing them would take longer than reading the scene does.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
 
-    def has(self, block: Block) -> bool:
-        path = self._path(block)
-        return path.exists() and path.stat().st_size > 0  # a power cut can leave an empty file
+    def __contains__(self, block: Block) -> bool:
+        try:
+            self[block]
+        except (FileNotFoundError, ValueError):  # a power cut can leave a part of one
+            return False
+        return True
 
-    def put(self, block: Block, sums: Sums | None) -> None:
-        with replacing(self._path(block)) as partial:
-            # Python writes the bytes, because GDAL can close a file on a full disk in silence.
-            partial.write_bytes(_NO_DATA if sums is None else _encode(sums))
+    def __setitem__(self, block: Block, fused: Fused | None) -> None:
+        with replacing(self._path(block)) as partial, partial.open("wb") as file:
+            if fused is None:
+                file.write(_NO_DATA)
+            else:
+                for array in (np.array(fused.glimpse.shape, np.uint16), *fused):
+                    file.write(np.ascontiguousarray(array).data)
 
-    def get(self, block: Block, box: Box) -> Sums | None:
+    def __getitem__(self, block: Block) -> Fused | None:
         path = self._path(block)
         if path.stat().st_size == len(_NO_DATA):
             return None
-        with rasterio.open(path.absolute(), driver="GTiff", georef_sources="NONE") as stored:
-            return stored.read(1, window=box.relative_to(block.box).window)
+        content = np.asarray(np.memmap(path, mode="r"))
+        split = 2 * (3 + block.box.shape[0] * block.box.shape[1])
+        words = content[:split].view(np.uint16)
+        return Fused(words[3:].reshape(block.box.shape), content[split:].reshape(words[:3]))
 
     def _path(self, block: Block) -> Path:
-        return self._folder / f"{block.name}.tif"
-
-
-def _encode(sums: Sums) -> bytes:
-    layout = {"tiled": True, "compress": "zstd", "zstd_level": 1}
-    size = {"height": sums.shape[0], "width": sums.shape[1], "count": 1, "dtype": sums.dtype}
-    with MemoryFile() as memory:
-        with rasterio.open(memory.name, "w", driver="GTiff", **size, **layout) as file:
-            file.write(sums, 1)
-        return memory.read()
+        return self._folder / f"{block.name}.block"

@@ -98,6 +98,9 @@ class Windows:
     def window_shape(self) -> Shape:
         return self.down.size, self.across.size
 
+    def __len__(self) -> int:
+        return len(self.down.starts) * len(self.across.starts)
+
     def blocks(self, shape: Shape) -> list[Block]:
         """Group the windows into blocks of about `shape` pixels, in reading order."""
 

@@ -15,7 +15,8 @@ import numpy as np
 from landslip import networks
 from landslip.datasets.folders import digest
 from landslip.detection.detector import Detector
-from landslip.detection.engine import Hardware, open_engine
+from landslip.detection.engine import Engine
+from landslip.detection.hardware import Hardware, open_engine
 from landslip.experiments.plan import Trial
 from landslip.experiments.regions import VALIDATION, Split
 from landslip.files import hash_of, read_json, replacing, write_json
@@ -59,11 +60,15 @@ def run_trial(
     record, pictures = home / f"scores-{key}.json", home / f"previews-{key}.npz"
     stored = read_json(record)
     if stored is None or not pictures.exists():
-        detector = Detector(card, open_engine(model, card.windowing, hardware), hardware.threads)
+        engine = open_engine(model, card.windowing, hardware)
+        detector = Detector(card, engine, hardware.threads)
         previews = over_cases(detector, list(split.shown), lambda case: case.preview(PREVIEW_SIDE))
         with replacing(pictures) as partial:
             np.savez_compressed(partial, *(array for preview in previews for array in preview))
-        stored = {"scores": _score(detector, split, progress), "cost": _cost(model, detector)}
+        stored = {
+            "scores": _score(detector, split, progress),
+            "cost": _cost(model, engine, card.windowing.size),
+        }
         write_json(record, stored)
     with np.load(pictures) as file:
         arrays = list(file.values())
@@ -80,21 +85,20 @@ def _score(detector: Detector, split: Split, progress: Progress) -> dict[str, Sc
     return scores
 
 
-def _cost(model: Model, detector: Detector) -> dict[str, float | str]:
+def _cost(model: Model, engine: Engine, side: int) -> dict[str, float | str]:
     """For one window. Where that is the whole image, for one of the size that `window` gives."""
     network, bands = load_network(model), len(model.card.bands)
-    side = detector.card.windowing.size
     window = np.zeros((1, bands, side, side), np.uint8)
     seconds = []
     for _ in range(4):
         began = time.perf_counter()
-        detector.engine(window)
+        engine(window)
         seconds.append(time.perf_counter() - began)
     return {
         "parameters": networks.parameter_count(network),
         "window": side,
         "multiply_adds": networks.multiply_adds(network, bands, side),
         "window_ms": round(1000 * median(seconds[1:]), 1),
-        "engine": f"{detector.engine.name} {detector.engine.precision}",
+        "engine": f"{engine.name} {engine.precision}",
         "training_minutes": model.card.training["minutes"],
     }

@@ -70,14 +70,18 @@ class Holes:
     tiles: NDArray[np.float64]
     description = "between the tiles of the mosaic"
 
-    def covers(self, bands: NDArray[Any], box: Box, shape: Shape) -> NDArray[np.bool_]:
+    def tiles_in(self, box: Box, shape: Shape) -> NDArray[np.int64]:
+        """Left, top, right and bottom, within `box` of the scene at `shape`, of the tiles there."""
         corners = np.column_stack([self.tiles[:, :2], self.tiles[:, :2] + self.tiles[:, 2:]])
         corners = np.rint(corners * (shape[::-1] * 2)) - (box.left, box.top) * 2
         corners = corners.clip(0, box.shape[::-1] * 2).astype(int)
+        return corners[(corners[:, :2] < corners[:, 2:]).all(axis=1)]
+
+    def covers(self, bands: NDArray[Any], box: Box, shape: Shape) -> NDArray[np.bool_]:
         hole = np.ones(box.shape, bool)
-        for left, top, right, bottom in corners[(corners[:, :2] < corners[:, 2:]).all(axis=1)]:
+        for left, top, right, bottom in self.tiles_in(box, shape):
             hole[top:bottom, left:right] = False
-        return hole & ~bands.any(axis=0)
+        return hole & ~bands.any(axis=0) if hole.any() else hole
 
 
 def find_holes(dataset: Dataset, band: int) -> Holes | None:

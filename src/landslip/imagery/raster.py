@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -12,6 +12,7 @@ import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from landslip.errors import SceneError
+from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.hdf5 import HDF5_SUFFIXES, PIXEL_SIZE_TAG, open_chip
 
@@ -19,14 +20,18 @@ Dataset = Any
 """An open rasterio dataset; rasterio has no type information."""
 
 
+def gdal_options() -> AbstractContextManager[Any]:
+    """GDAL's settings, which a thread must take for itself unless the main one has."""
+    return rasterio.Env(
+        GDAL_CACHEMAX=96 << 20,  # bytes; the default is 5 % of memory
+        GDAL_ERROR_ON_LIBJPEG_WARNING=True,  # else a cut-off JPEG ends in grey
+    )
+
+
 @contextmanager
 def gdal_settings() -> Iterator[None]:
     """The GDAL environment for a whole operation, and for the threads that it starts."""
-    options = {
-        "GDAL_CACHEMAX": 96 << 20,  # bytes; the default is 5 % of memory
-        "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # else a cut-off JPEG ends in grey
-    }
-    with rasterio.Env(**options), warnings.catch_warnings():
+    with gdal_options(), warnings.catch_warnings():
         # Landslip works in pixels on plain images, and says so itself.
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         warnings.filterwarnings("ignore", "'crs' was not provided")
@@ -57,6 +62,17 @@ def grid_of(dataset: Dataset, pixel_size: float | None = None) -> Grid:
     if pixel_size is None and dataset.driver == "MEM":
         pixel_size = float(dataset.tags().get(PIXEL_SIZE_TAG, 0)) or None
     return Grid(dataset.shape, dataset.transform, crs, pixel_size)
+
+
+def unwritten(dataset: Dataset, box: Box) -> bool:
+    """Whether a sparse GeoTIFF stores nothing in a box."""
+    rows, columns = dataset.block_shapes[0]
+    return dataset.driver == "GTiff" and not any(
+        dataset.get_tag_item(f"BLOCK_OFFSET_{across}_{down}", "TIFF", band)
+        for down in range(box.top // rows, -(-box.bottom // rows))
+        for across in range(box.left // columns, -(-box.right // columns))
+        for band in dataset.indexes
+    )
 
 
 class Handles:

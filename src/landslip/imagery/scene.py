@@ -18,7 +18,7 @@ from landslip.imagery.collar import find_collars
 from landslip.imagery.extent import Extent
 from landslip.imagery.gaps import Gap, find_holes, find_stand_ins
 from landslip.imagery.limits import check_dataset, check_grid
-from landslip.imagery.raster import Dataset, Handles, grid_of
+from landslip.imagery.raster import Dataset, Handles, grid_of, unwritten
 from landslip.imagery.resample import resample
 from landslip.imagery.scaling import Ranges, Scaling, decide_scaling, with_ranges
 from landslip.imagery.source import Source
@@ -75,7 +75,8 @@ class Scene:
             alpha = find_alpha(dataset)
             self.bands = choose_bands(dataset, self.path, bands, reading.bands, alpha)
             self._values = ValueReader.of(dataset, self.bands, alpha, reading.nodata)
-            self._gaps: list[Gap] = [*filter(None, [find_holes(dataset, self.bands[0])])]
+            self._holes = find_holes(dataset, self.bands[0])
+            self._gaps: list[Gap] = [self._holes] if self._holes else []
             self._gaps += find_collars(dataset, self._values)
             self.striped: bool = dataset.block_shapes[0][1] == dataset.width
             self.synthetic = SYNTHETIC_TAG in dataset.tags()
@@ -130,6 +131,20 @@ class Scene:
             pixels, valid = self._resampled(box, shape)
         return Image(pixels, valid & wanted)
 
+    def may_have_data(self, box: Box, shape: Shape) -> bool:
+        """False only where a box of the scene at `shape` has none. No pixel is read to tell."""
+        under = box.rescaled(shape, self.grid.shape).grown(1).overlap(self.grid.box)
+        if self._holes and not self._holes.tiles_in(under, self.grid.shape).size:
+            return False
+        with self._full.borrow() as dataset:
+            if (
+                dataset.nodata is not None
+                and self.reading.nodata is None
+                and unwritten(dataset, under)
+            ):
+                return False
+        return self.extent.touches(under)
+
     def valid(self, box: Box) -> NDArray[np.bool_]:
         """Where a box of the scene's own grid has data that is wanted."""
         wanted = self.extent.read(box)
@@ -151,7 +166,10 @@ class Scene:
 
     def picture(self, longest: int, box: Box | None = None) -> NDArray[np.uint8]:
         """The scene or a part, as a person would see it: (rows, columns, 3), grey for no data."""
-        pixels, valid = self.thumbnail(longest, box)
+        return self.shown(self.thumbnail(longest, box))
+
+    def shown(self, image: Image) -> NDArray[np.uint8]:
+        pixels, valid = image
         colours = pixels[self._shown or ([0, 1, 2] if len(pixels) >= 3 else [0, 0, 0])]
         colours[:, ~valid] = 214
         return np.dstack(list(colours))

@@ -1,23 +1,24 @@
 """The 4-connected regions of a mask of any size.
 
 Each tile is labelled alone. Labels are then joined across the seams while their statistics are
-summed, so only a table of regions is ever held, never the mask.
+summed, so the mask is never held.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from landslip.imagery.box import TILE, Box, Shape
+from landslip.inventory.runs import NO_RUNS, Integers, Runs, pitch_of
 from landslip.parallel import ordered_map
 
-Integers = NDArray[np.int64]
+KEPT_RUNS = 3_000_000
+"""Tiles' runs are kept up to this many in all, about 60 MB. Other tiles are read again."""
 
 GAP = -1
 """On a tile's edge, in place of a label: no data, or beyond the scene."""
@@ -31,6 +32,17 @@ class Tile(NamedTuple):
     values: NDArray[np.uint8] | None = None
 
 
+Reader = Callable[[Box], Tile | None]
+"""None for a tile with no data."""
+
+
+class Patch(NamedTuple):
+    """A tile as runs: those of the regions, with their ids, and those that are data."""
+
+    marked: Runs
+    valid: Runs
+
+
 @dataclass(frozen=True)
 class Regions:
     """One row for each region. All sums are exact, so tiling cannot change them."""
@@ -42,7 +54,7 @@ class Regions:
     gaps: Integers
     """Above zero if the region touches the scene's edge or no data."""
     last: Integers
-    """The place in reading order of the region's last pixel."""
+    """The place of the region's last pixel."""
 
     def __len__(self) -> int:
         return len(self.pixels)
@@ -67,6 +79,7 @@ class Regions:
 
 
 class _Labelled(NamedTuple):
+    patch: Patch
     pieces: Regions
     edges: tuple[Integers, Integers, Integers, Integers]
     """Labels, from 1, along the top, bottom, left and right."""
@@ -82,23 +95,28 @@ class Components:
     tiles: Sequence[Box]
     seen: NDArray[np.float64]
     """For each tile: how many pixels are data, and the row and column of their centre."""
-    _read: Callable[[Box], Tile]
+    _read: Reader
+    _kept: Sequence[Patch | None]
     _first_piece: Integers
     _ids: NDArray[np.int32]
     """The id of each piece of a region, 0 if the region was dropped."""
 
     @classmethod
-    def find(
-        cls, read: Callable[[Box], Tile], shape: Shape, workers: int = 1, tile: Shape = TILE
-    ) -> "Components":
+    def find(cls, read: Reader, shape: Shape, workers: int = 1, tile: Shape = TILE) -> "Components":
         tiles = Box.of(shape).tiles(tile)
         seams = _Seams(shape)
         pieces, seen, first_piece = [], [], [0]
-        labelled = ordered_map(lambda box: _label(read(box), box, shape), tiles, workers)
+        kept: list[Patch | None] = []
+        room = KEPT_RUNS
+        labelled = ordered_map(
+            lambda box: _label(read(box), box, pitch_of(shape[1])), tiles, workers
+        )
         for box, found in zip(tiles, labelled, strict=True):
             seams.add(box, [np.where(e > 0, e + first_piece[-1], e) for e in found.edges])
             pieces.append(found.pieces.columns)
             seen.append(found.seen)
+            room -= sum(len(runs.ids) for runs in found.patch)
+            kept.append(found.patch if room >= 0 else None)
             first_piece.append(first_piece[-1] + len(found.pieces))
 
         table = Regions(*np.concatenate(pieces, axis=1))
@@ -107,7 +125,9 @@ class Components:
         links = coo_array((np.ones(len(first), bool), (first, second)), (len(table),) * 2)
         count, owner = connected_components(links, directed=False)
         regions = table.merged(owner, count)
-        unordered = cls(regions, tiles, np.array(seen), read, np.array(first_piece), owner + 1)
+        unordered = cls(
+            regions, tiles, np.array(seen), read, kept, np.array(first_piece), owner + 1
+        )
         return unordered.keep(np.argsort(regions.last))
 
     def keep(self, index: Integers) -> "Components":
@@ -116,46 +136,50 @@ class Components:
         renumbered[index + 1] = np.arange(1, len(index) + 1)
         return replace(self, regions=self.regions.take(index), _ids=renumbered[self._ids])
 
-    def ids(self, tile: int) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-        """The id at each pixel of `tiles[tile]`, 0 outside every region, and which are data."""
-        marked, valid, _ = self._read(self.tiles[tile])
-        own = self._ids[self._first_piece[tile] : self._first_piece[tile + 1]]
-        if not own.any():
-            return np.zeros(marked.shape, np.int32), valid
-        labels, _ = ndimage.label(marked)
-        labels[marked] = own[labels[marked] - 1]
-        return labels, valid
+    def patch(self, tile: int) -> Patch:
+        """The runs of `tiles[tile]`, without those of dropped regions."""
+        box, pitch = self.tiles[tile], pitch_of(self.tiles[-1].right)
+        marked, valid = self._kept[tile] or _patch(self._read(box), box, pitch)
+        ids = self._ids[self._first_piece[tile] + marked.ids - 1]
+        return Patch(marked._replace(ids=ids).take(ids > 0), valid)
 
 
-def _label(tile: Tile, box: Box, shape: Shape) -> _Labelled:
-    marked, valid, values = tile
-    labels, count = ndimage.label(marked) if marked.any() else (np.zeros(box.shape, np.int32), 0)
-    places = np.flatnonzero(marked)
-    owner = labels.ravel()[places] - 1
-    rows, columns = np.divmod(places, box.shape[1])
-    rows += box.top
-    columns += box.left
+def _patch(tile: Tile | None, box: Box, pitch: int) -> Patch:
+    if tile is None:
+        return Patch(NO_RUNS, NO_RUNS)
+    return Patch(Runs.of(tile.marked, box, pitch).labelled(pitch), Runs.of(tile.valid, box, pitch))
 
-    def total(weights: NDArray[np.integer] | NDArray[np.bool_] | None) -> Integers:
-        return np.bincount(owner, weights, count).astype(np.int64)
 
-    nothing = np.zeros(count, np.int64)
-    last = nothing.copy()
-    np.maximum.at(last, owner, rows * shape[1] + columns)
-    whole = valid.all()
-    pieces = Regions(
-        pixels=total(None),
-        row_sum=total(rows),
-        column_sum=total(columns),
-        value_sum=nothing if values is None else total(values.ravel()[places]),
-        gaps=nothing if whole or not count else total(_beside(~valid).ravel()[places]),
-        last=last,
+def _label(tile: Tile | None, box: Box, pitch: int) -> _Labelled:
+    marked, valid = patch = _patch(tile, box, pitch)
+    owner, lengths, count = marked.ids - 1, marked.lengths, int(marked.ids.max(initial=0))
+
+    def of_pixels(values: NDArray[Any] | None) -> Integers:
+        if tile is None or values is None or not count:
+            return np.zeros_like(lengths)
+        return np.add.reduceat(values[tile.marked], lengths.cumsum() - lengths, dtype=np.int64)
+
+    seen = int(valid.lengths.sum())
+    gaps = _beside(~tile.valid) if tile and count and seen < tile.valid.size else None
+    values = tile.values if tile else None
+    runs = Regions(
+        lengths, *_moments(marked, pitch), of_pixels(values), of_pixels(gaps), marked.stops - 1
     )
+    across, down = np.arange(box.left, box.right), np.arange(box.top, box.bottom) * pitch
     top, bottom, left, right = (
-        np.where(valid[side], labels[side], GAP).astype(np.int64)
-        for side in (np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1])
+        np.where(valid.at(side), marked.at(side), GAP).astype(np.int64)
+        for side in (down[0] + across, down[-1] + across, down + across[0], down + across[-1])
     )
-    return _Labelled(pieces, (top, bottom, left, right), _centre_of(valid, box))
+    row, column = (sums.sum() / max(seen, 1) + 0.5 for sums in _moments(valid, pitch))
+    return _Labelled(
+        patch, runs.merged(owner, count), (top, bottom, left, right), (seen, row, column)
+    )
+
+
+def _moments(runs: Runs, pitch: int) -> tuple[Integers, Integers]:
+    """For each run, the sum of its pixels' rows and the sum of their columns."""
+    (rows, columns), lengths = np.divmod(runs.starts, pitch), runs.lengths
+    return rows * lengths, (2 * columns + lengths - 1) * lengths // 2
 
 
 def _beside(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -165,15 +189,6 @@ def _beside(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     near[:, 1:] |= mask[:, :-1]
     near[:, :-1] |= mask[:, 1:]
     return near
-
-
-def _centre_of(valid: NDArray[np.bool_], box: Box) -> tuple[int, float, float]:
-    count = np.count_nonzero(valid)
-    if count in (0, valid.size):
-        return int(count), (box.top + box.bottom) / 2, (box.left + box.right) / 2
-    row = valid.sum(axis=1) @ np.arange(box.top, box.bottom) / count
-    column = valid.sum(axis=0) @ np.arange(box.left, box.right) / count
-    return int(count), row + 0.5, column + 0.5
 
 
 class _Seams:

@@ -62,7 +62,7 @@ class ResultFolder:
                 yield self
             finally:
                 shutil.rmtree(self.stage, ignore_errors=True)
-                if not self._ledger.exists() and not any(self._work.glob("blocks/*.tif")):
+                if not self._ledger.exists() and not any(self._work.glob("blocks/*.block")):
                     shutil.rmtree(self._work, ignore_errors=True)
 
     def finished(

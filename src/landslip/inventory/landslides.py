@@ -36,7 +36,9 @@ class Landslides:
     def find(
         cls, probability: Probability, criteria: Criteria, workers: int = 1, tile: Shape = TILE
     ) -> "Landslides":
-        def read(box: Box) -> Tile:
+        def read(box: Box) -> Tile | None:
+            if probability.blank(box):
+                return None
             percent = probability.read(box)
             valid = percent != NO_DATA
             return Tile((percent >= criteria.percent) & valid, valid, percent)

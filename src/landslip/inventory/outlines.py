@@ -1,17 +1,20 @@
 """Polygons of the landslides, in pixel coordinates, one each however many tiles it spans."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from rasterio.features import shapes
-from rasterio.transform import Affine
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, depth_first_order
 
 from landslip.imagery.box import Box
 from landslip.inventory.components import Regions
+from landslip.inventory.runs import Integers, Runs, pitch_of
+
+BATCH = 200_000
+"""About how many runs are traced at once."""
 
 
 class Outlines(NamedTuple):
@@ -22,50 +25,76 @@ class Outlines(NamedTuple):
 NO_OUTLINES = Outlines(np.empty(0, np.int64), np.empty(0, object))
 
 
-def trace(ids: NDArray[np.int32], box: Box) -> Outlines:
-    """The pieces of landslides in one tile."""
-    marked = ids > 0
-    rows, columns = np.flatnonzero(marked.any(axis=1)), np.flatnonzero(marked.any(axis=0))
-    if not rows.size:
-        return NO_OUTLINES
-    used = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    corner = Affine.translation(box.left + columns[0], box.top + rows[0])
-    found = list(shapes(ids[used], marked[used], connectivity=4, transform=corner))
-    rings = [ring for geometry, _ in found for ring in geometry["coordinates"]]
-    points = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2)
-    offsets = (
-        np.cumsum([0, *map(len, rings)]),
-        np.cumsum([0, *(len(geometry["coordinates"]) for geometry, _ in found)]),
-    )
-    polygons = shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, offsets)
-    return Outlines(np.array([value for _, value in found], np.int64), polygons)
-
-
 class Assembler:
-    """Takes tiles' pieces in reading order, and gives up each landslide once it is whole."""
+    """Takes tiles' runs in reading order, and gives up each landslide's once they are all there."""
 
     def __init__(self, regions: Regions, width: int) -> None:
         self._last, self._width = regions.last, width
-        self._waiting: list[Outlines] = []
+        self._waiting: list[Runs] = []
 
-    def add(self, pieces: Outlines, box: Box) -> Iterator[Outlines]:
-        """Yield, in order of id, the landslides that this tile completes."""
-        self._waiting.append(pieces)
+    def add(self, runs: Runs, box: Box) -> Iterator[Runs]:
+        """Yield, in batches in order of id, the landslides that this tile completes."""
+        self._waiting.append(runs)
         if box.right < self._width:
             return
-        ids, polygons = map(np.concatenate, zip(*self._waiting, strict=True))
-        whole = self._last[ids - 1] < box.bottom * self._width
-        self._waiting = [Outlines(ids[~whole], polygons[~whole])]
-        if whole.any():
-            yield _joined(ids[whole], polygons[whole])
+        runs = Runs.joined(self._waiting)
+        whole = self._last[runs.ids - 1] < box.bottom * pitch_of(self._width)
+        self._waiting = [runs.take(~whole)]
+        runs = runs.take(whole)
+        if len(runs.ids):
+            own = runs.ids - runs.ids.min()
+            batch = (np.bincount(own).cumsum() // BATCH)[own]
+            yield from (runs.take(batch == number) for number in np.unique(batch))
 
 
-def _joined(ids: NDArray[np.int64], pieces: NDArray[Any]) -> Outlines:
-    order = np.argsort(ids, kind="stable")
-    pieces = pieces[order]
-    unique, firsts, counts = np.unique(ids[order], return_index=True, return_counts=True)
-    polygons = pieces[firsts]
-    for index in np.flatnonzero(counts > 1):
-        union = shapely.union_all(pieces[firsts[index] : firsts[index] + counts[index]])
-        polygons[index] = shapely.simplify(union, 0, preserve_topology=False)  # the seams' points
-    return Outlines(unique, polygons)
+def trace(runs: Runs, pitch: int) -> Outlines:
+    """Valid polygons along the pixels' edges, of whole regions, with a point only at corners."""
+    places, ids, following = _corners(runs, pitch)
+    count, ring = connected_components(_graph(following), directed=False)
+    # A region's first corner in reading order is on its shell, so its holes come after.
+    firsts = np.full(count, len(places))
+    np.minimum.at(firsts, ring, np.arange(len(places)))
+    firsts = firsts[np.lexsort([firsts, ids[firsts]])]
+    # With each ring's end led on to the next one's start, one walk passes all the points in order.
+    before = np.empty_like(following)
+    before[following] = np.arange(len(places))
+    following[before[firsts]] = np.roll(firsts, -1)
+    walk = depth_first_order(_graph(following), firsts[0], return_predecessors=False)
+
+    points = np.column_stack(np.divmod(places[walk], pitch)[::-1]).astype(float)
+    rings = shapely.linearrings(
+        points, indices=np.arange(count).repeat(np.bincount(ring)[ring[firsts]])
+    )
+    unique, owner = np.unique(ids[firsts], return_inverse=True)
+    return Outlines(unique.astype(np.int64), shapely.polygons(rings, indices=owner))
+
+
+def _corners(runs: Runs, pitch: int) -> tuple[Integers, NDArray[np.int32], Integers]:
+    """The outlines' corners in reading order: their places, ids, and the index of the next one.
+
+    A run has a corner at the top and the bottom of each end, but where the run above or below
+    ends there too. Along a row, the corners that are left pair up into level edges; down a
+    column, into upright ones.
+    """
+    tops = np.column_stack([2 * runs.starts + 1, 2 * runs.stops]).ravel()  # odd for a left end
+    codes = np.concatenate([tops, tops + 2 * pitch])
+    order = np.argsort(codes, kind="stable")
+    differs = np.diff(codes[order], prepend=-1, append=-1) != 0
+    order = order[differs[:-1] & differs[1:]]
+    places, left = np.divmod(codes[order], 2)
+    ids, top = runs.ids[order % len(tops) // 2], order < len(tops)
+
+    # Where a region meets itself at a point, a ring must not: it crosses over instead.
+    along = np.arange(len(places))
+    meeting = np.flatnonzero((places[:-1] == places[1:]) & (ids[:-1] == ids[1:]))
+    along[meeting], along[meeting + 1] = meeting + 1, meeting
+    down = np.argsort(2 * (places % pitch) + left, kind="stable")
+    level, upright = np.empty((2, len(places)), np.int64)
+    for partner, pairs in ((level, along), (upright, down)):
+        partner[pairs[::2]], partner[pairs[1::2]] = pairs[1::2], pairs[::2]
+    return places, ids, np.where(top == left, upright, level)
+
+
+def _graph(following: Integers) -> csr_array:
+    size = len(following)
+    return csr_array((np.ones(size), following, np.arange(size + 1)), (size, size))

@@ -1,7 +1,7 @@
-"""Writing the mask and the polygons in one pass, so that they show the same landslides."""
+"""Writing the mask and the polygons from the same runs, so that they show the same landslides."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from landslip.detection.probability import NO_DATA
 from landslip.files import replacing
-from landslip.imagery.box import Box
 from landslip.inventory.landslides import Landslides
 from landslip.inventory.measures import Fields, measure
 from landslip.inventory.outlines import NO_OUTLINES, Assembler, Outlines, trace
 from landslip.inventory.rasters import write_mask
+from landslip.inventory.runs import Runs, pitch_of
 from landslip.inventory.vectors import append_landslides
 from landslip.parallel import ordered_map
 from landslip.progress import Progress, tracked
@@ -31,36 +31,55 @@ def write_products(
     progress: Progress,
 ) -> None:
     """Write whichever files are named. `listener` hears of the landslides a batch at a time."""
-    grid, components = landslides.grid, landslides.components
     listeners = [listener] if listener else []
-
-    def work(tile: int) -> tuple[Box, NDArray[np.uint8], Outlines]:
-        box = components.tiles[tile]
-        ids, valid = components.ids(tile)
-        values = (ids > 0).view(np.uint8)
-        values[~valid] = NO_DATA
-        return box, values, trace(ids, box) if listeners else NO_OUTLINES
-
-    def announce(outlines: Outlines) -> None:
-        fields = measure(landslides, outlines)
-        for each in listeners:
-            each(outlines, fields)
-
-    def tiles() -> Iterator[tuple[Box, NDArray[np.uint8]]]:
-        assembler = Assembler(components.regions, grid.shape[1])
-        done = ordered_map(work, range(len(components.tiles)), workers)
-        for box, values, pieces in tracked(done, len(components.tiles), "Outlining", progress):
-            for outlines in assembler.add(pieces, box):
-                announce(outlines)
-            yield box, values
-        if not len(landslides):
-            announce(NO_OUTLINES)  # an empty layer still has its fields
-
     with ExitStack() as stack:
         if polygons:
             partial = stack.enter_context(replacing(polygons))
-            listeners.append(lambda *batch: append_landslides(partial, grid, *batch))
-        if mask:
-            write_mask(mask, grid, tiles(), workers)
-        elif listeners:
-            deque(tiles(), maxlen=0)
+            listeners.append(lambda *batch: append_landslides(partial, landslides.grid, *batch))
+        painting = None
+        if mask and listeners and workers > 1:
+            painter = stack.enter_context(ThreadPoolExecutor(1))
+            painting = painter.submit(_write_mask, landslides, mask, workers)
+        elif mask:
+            _write_mask(landslides, mask, workers)
+        for outlines, fields in _outlined(landslides, workers, progress) if listeners else ():
+            for each in listeners:
+                each(outlines, fields)
+        if painting:
+            painting.result()
+
+
+def _write_mask(landslides: Landslides, path: Path, workers: int) -> None:
+    components, pitch = landslides.components, pitch_of(landslides.grid.shape[1])
+
+    def paint(tile: int) -> NDArray[np.uint8] | None:
+        box, (marked, valid) = components.tiles[tile], components.patch(tile)
+        if not len(valid.ids):
+            return None
+        values = marked.mask(box, pitch).view(np.uint8)
+        if valid.lengths.sum() < values.size:
+            values[~valid.mask(box, pitch)] = NO_DATA
+        return values
+
+    painted = ordered_map(paint, range(len(components.tiles)), workers)
+    write_mask(path, landslides.grid, zip(components.tiles, painted, strict=True), workers)
+
+
+def _outlined(
+    landslides: Landslides, workers: int, progress: Progress
+) -> Iterator[tuple[Outlines, Fields]]:
+    components, width = landslides.components, landslides.grid.shape[1]
+    if not len(landslides):
+        yield NO_OUTLINES, measure(landslides, NO_OUTLINES)  # an empty layer still has its fields
+        return
+
+    def outline(runs: Runs) -> tuple[Outlines, Fields]:
+        outlines = trace(runs, pitch_of(width))
+        return outlines, measure(landslides, outlines)
+
+    assembler, count = Assembler(components.regions, width), len(components.tiles)
+    patches = tracked(
+        ordered_map(components.patch, range(count), workers), count, "Outlining", progress
+    )
+    for patch, box in zip(patches, components.tiles, strict=True):
+        yield from map(outline, assembler.add(patch.marked, box))

@@ -1,91 +1,38 @@
-"""`probability.tif` and `mask.tif`: writing them as Cloud Optimized GeoTIFFs, and reading back."""
+"""`probability.tif` and `mask.tif`: writing them, and reading a probability back."""
 
-import errno
 import json
-import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio.shutil
 from numpy.typing import NDArray
-from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp
-from rasterio.errors import RasterioError
 
 from landslip.detection.probability import NO_DATA
 from landslip.errors import SceneError
-from landslip.files import replacing
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset, check_grid
-from landslip.imagery.raster import Handles, grid_of
+from landslip.imagery.raster import Handles, grid_of, unwritten
+from landslip.inventory.cog import Tiles, write_cog
 
 TAG = "LANDSLIP"
 """Holds, as JSON, the criteria, the stated pixel size, and how the probability was made."""
 
 MASK_COLOURS = {0: (0, 0, 0, 0), 1: (230, 57, 43, 255), NO_DATA: (0, 0, 0, 0)}
 
-Tiles = Iterable[tuple[Box, NDArray[np.uint8]]]
-
 
 def write_probability(
     path: Path, grid: Grid, tiles: Tiles, record: Mapping[str, Any], workers: int
 ) -> None:
-    _write_cog(path, grid, tiles, workers, tags={TAG: json.dumps(record)})
+    write_cog(
+        path, grid, tiles, lambda file: file.update_tags(**{TAG: json.dumps(record)}), workers
+    )
 
 
 def write_mask(path: Path, grid: Grid, tiles: Tiles, workers: int) -> None:
-    _write_cog(path, grid, tiles, workers, colours=MASK_COLOURS)
-
-
-def _write_cog(
-    path: Path,
-    grid: Grid,
-    tiles: Tiles,
-    workers: int,
-    tags: Mapping[str, str] | None = None,
-    colours: Mapping[int, tuple[int, ...]] | None = None,
-) -> None:
-    """GDAL makes a COG only as a copy, so the tiles go into a quickly compressed draft first."""
-    draft = path.absolute().with_name(f".{path.stem}.draft")
-    profile = {"height": grid.shape[0], "width": grid.shape[1], "count": 1, "dtype": "uint8"}
-    if grid.placed:
-        profile |= {"crs": grid.crs, "transform": grid.transform}
-    layout = {"tiled": True, "blockxsize": 512, "blockysize": 512, "bigtiff": "IF_SAFER"}
-    packing = {"compress": "zstd", "zstd_level": 1, "sparse_ok": True, "nodata": NO_DATA}
-    checksums = {}
-    try:
-        with rasterio.open(draft, "w", driver="GTiff", **profile, **layout, **packing) as file:
-            file.update_tags(**(tags or {}))
-            if colours:
-                file.write_colormap(1, colours)
-            for box, values in tiles:
-                file.write(values, 1, window=box.window)
-                checksums[box] = zlib.crc32(values.data)
-        with replacing(path.absolute()) as partial:
-            with rasterio.open(draft) as file:
-                rasterio.shutil.copy(
-                    file,
-                    partial,
-                    driver="COG",
-                    compress="deflate",
-                    level=1,
-                    bigtiff="IF_SAFER",
-                    resampling="nearest",
-                    num_threads=workers,
-                )
-            # On a full disk GDAL can close a file in silence, and lost tiles read as no data.
-            with rasterio.open(partial) as file:
-                for box, checksum in checksums.items():
-                    if zlib.crc32(file.read(1, window=box.window)) != checksum:
-                        raise RasterioError("it does not read back as written")
-    except (RasterioError, CPLE_BaseError) as error:
-        cause = error.__cause__ or error
-        raise OSError(errno.EIO, f"{path.name} failed ({cause}); the disk may be full") from error
-    finally:
-        draft.unlink(missing_ok=True)
+    write_cog(path, grid, tiles, lambda file: file.write_colormap(1, MASK_COLOURS), workers)
 
 
 class ProbabilityFile:
@@ -124,6 +71,10 @@ class ProbabilityFile:
         if percent.min() < 0 or percent.max() > 100:
             raise self._not_probability()
         return np.where(valid, np.rint(percent), NO_DATA).astype(np.uint8)
+
+    def blank(self, box: Box) -> bool:
+        with self._handles.borrow() as dataset:
+            return bool(self._nodata) and unwritten(dataset, box)
 
     def close(self) -> None:
         self._handles.close()

@@ -14,7 +14,8 @@ from landslip.errors import OptionError
 from landslip.model.card import Card
 from landslip.model.file import Graph, Model, damaged, save_model
 from landslip.model.runtime import openvino
-from landslip.networks.base import Network, resized
+from landslip.networks.base import Network
+from landslip.networks.layers import enlarged
 
 
 class Normalise(nn.Module):
@@ -43,7 +44,9 @@ class Predictor(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         logits = self.network.coarse_logits(self.normalise(pixels)).float()
         # A softmax over two classes is the sigmoid of their difference: half as much to enlarge.
-        return resized(logits[:, 1:] - logits[:, :1], like=pixels).sigmoid().squeeze(1)
+        return enlarged(
+            logits[:, 1] - logits[:, 0], int(pixels.shape[3] // logits.shape[3])
+        ).sigmoid()
 
 
 def load_network(model: Model) -> Network:

@@ -1,4 +1,4 @@
-"""Stand-ins for PyTorch layers that fail on a batch of one, or do not export."""
+"""Stand-ins for PyTorch layers that fail on a batch of one, or that export badly."""
 
 import torch
 from torch import Tensor, nn
@@ -39,6 +39,21 @@ class BinPool(nn.Module):
         start = torch.arange(self.bins, device=like.device).view(1, 1, -1, 1) * length
         touches = ((pixel + self.bins > start) & (pixel < start + length)).to(like.dtype)
         return touches / touches.sum(3, keepdim=True)
+
+
+def enlarged(maps: Tensor, factor: int) -> Tensor:
+    """Maps (N, H, W) enlarged bilinearly, as plain sums: OpenVINO's own is slow on one channel."""
+    if factor == 1:
+        return maps
+    offsets = (torch.arange(factor, device=maps.device) + 0.5) / factor - 0.5
+    back, own, on = (-offsets).clamp(min=0), 1 - offsets.abs(), offsets.clamp(min=0)
+    edged = torch.cat([maps[:, :1], maps, maps[:, -1:]], 1)
+    edged = torch.cat([edged[..., :1], edged, edged[..., -1:]], 2)[..., None]
+    wide = (edged[:, :, :-2] * back + edged[:, :, 1:-1] * own + edged[:, :, 2:] * on).flatten(2)[
+        :, :, None
+    ]
+    tall = wide[:, :-2] * back[:, None] + wide[:, 1:-1] * own[:, None] + wide[:, 2:] * on[:, None]
+    return tall.flatten(1, 2)
 
 
 def use_stand_ins(module: nn.Module) -> None:

@@ -1,15 +1,15 @@
 """`report.html`: the scene with its outlines, and the totals, in one file that opens offline."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from math import floor, log10
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
-from landslip.imagery.scene import Scene
+from landslip.imagery.grid import Grid
 from landslip.inventory.measures import Fields
 from landslip.inventory.outlines import Outlines
 from landslip.report.pages import inline_picture, write_page
@@ -25,14 +25,10 @@ TABLE_ROWS = 15
 class SceneReport:
     """Listens as landslides are outlined, and keeps the largest, thinned to the picture's scale."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self._pixel = max(1, max(scene.grid.shape) / PICTURE_SIDE)
+    def __init__(self, grid: Grid, picture: NDArray[np.uint8]) -> None:
+        self._grid, self._picture = grid, picture
+        self._pixel = max(1, max(grid.shape) / PICTURE_SIDE)
         self._largest: Fields = {}
-        # The picture decodes the scene again, so it is made while the rasters are being written.
-        painter = ThreadPoolExecutor(1)
-        self._jpeg = painter.submit(self._picture)
-        painter.shutdown(wait=False)
 
     def __call__(self, outlines: Outlines, fields: Fields) -> None:
         batch = fields | {"pixels": shapely.area(outlines.polygons), "polygon": outlines.polygons}
@@ -44,7 +40,7 @@ class SceneReport:
         self._largest = {name: column[order] for name, column in merged.items()}
 
     def write(self, path: Path, summary: Mapping[str, Any]) -> None:
-        grid = self._scene.grid
+        grid = self._grid
         rows = [
             dict(zip(self._largest, values, strict=True))
             for values in zip(
@@ -59,15 +55,12 @@ class SceneReport:
             height=grid.shape[0],
             width=grid.shape[1],
             aspect=grid.shape[1] * across / (grid.shape[0] * down),
-            picture=self._jpeg.result(),
+            picture=inline_picture(self._picture),
             outlines=self._paths(),
             rows=rows,
             measurable=grid.measurable,
             scale=_scale_bar(grid.shape[1] * across) if grid.measurable else None,
         )
-
-    def _picture(self) -> str:
-        return inline_picture(self._scene.picture(PICTURE_SIDE))
 
     def _paths(self) -> list[dict[str, Any]]:
         polygons = self._largest["polygon"]

@@ -34,11 +34,16 @@ def count(prediction: Components, truth: Components, workers: int = 1) -> Counts
     base = len(truth.regions) + 1
 
     def overlaps(tile: int) -> tuple[NDArray[np.int64], NDArray[np.int64], int]:
-        (predicted, seen), (true, known) = prediction.ids(tile), truth.ids(tile)
-        valid = seen & known
-        either = valid & ((predicted > 0) | (true > 0))
-        pairs = predicted[either].astype(np.int64) * base + true[either]
-        return *np.unique(pairs, return_counts=True), int(np.count_nonzero(valid))
+        patches = *prediction.patch(tile), *truth.patch(tile)
+        # Between one end of a run and the next, nothing changes.
+        ends = np.sort(np.concatenate([end for runs in patches for end in runs[:2]]), kind="stable")
+        predicted, seen, true, known = (runs.at(ends[:-1]) for runs in patches)
+        lengths = np.diff(ends) * seen * known
+        either = (lengths > 0) & ((predicted > 0) | (true > 0))
+        pairs, which = np.unique(
+            predicted[either].astype(np.int64) * base + true[either], return_inverse=True
+        )
+        return pairs, np.bincount(which, lengths[either]).astype(np.int64), int(lengths.sum())
 
     by_tile = list(ordered_map(overlaps, range(len(truth.tiles)), workers))
     pairs, where = np.unique(np.concatenate([t[0] for t in by_tile]), return_inverse=True)

@@ -93,6 +93,15 @@ def _sensor(bands: Bands, rng: Generator) -> None:
     _look_up(bands, curves)
 
 
+def _stretch(bands: Bands, rng: Generator) -> None:
+    """As a GIS shows an image: clipped at both ends, with the bands together or each alone."""
+    sample = bands[:, ::4, ::4].reshape(len(bands) if rng.random() < 0.5 else 1, -1)
+    sample = np.sort(sample, kind="stable") / 255
+    ends = np.multiply([rng.uniform(0, 0.05), rng.uniform(0.9, 1)], sample.shape[1]).astype(int)
+    low, high = sample[:, ends].T[..., None]
+    _look_up(bands, (LEVELS - low) / np.maximum(high - low, 0.3))
+
+
 def _blur(bands: Bands, rng: Generator) -> None:
     """Softer, as from a coarser sensor, or sharper, as from pansharpening."""
     sigma, softness = rng.uniform(0.5, 1.3), 1 if rng.random() < 0.7 else -1
@@ -137,6 +146,7 @@ OF_COLOURS: dict[Augmentation, tuple[float, Change]] = {
     "posterise": (0.1, _posterise),
     "noise": (0.2, _noise),
     "sensor": (0.8, _sensor),
+    "stretch": (0.3, _stretch),
     "blur": (0.2, _blur),
     "jpeg": (0.1, _jpeg),
 }

@@ -9,7 +9,7 @@ import numpy as np
 from landslip import __version__
 from landslip.datasets.folders import Example
 from landslip.detection.detector import Detector
-from landslip.detection.engine import Hardware, open_engine
+from landslip.detection.hardware import Hardware, open_engine
 from landslip.model.card import Card
 from landslip.model.convert import write_model
 from landslip.model.file import save_model

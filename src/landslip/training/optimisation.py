@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from landslip.training.losses import LceDiceLoss, Loss, dice, lce
+from landslip.training.muon import Muon
 from landslip.training.recipe import Recipe
 
 
@@ -24,6 +25,8 @@ def make_optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     parameters, rate, decay = list(network.parameters()), recipe.learning_rate, recipe.weight_decay
     if recipe.optimiser == "sgd":
         return torch.optim.SGD(parameters, rate, recipe.momentum, weight_decay=decay)
+    if recipe.optimiser == "muon":
+        return Muon(parameters, rate, decay)
     if recipe.optimiser == "adam":
         return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
     groups = [

@@ -25,6 +25,7 @@ Augmentation = Literal[
     "posterise",
     "noise",
     "sensor",
+    "stretch",
     "blur",
     "jpeg",
     "gaps",
@@ -72,7 +73,7 @@ class Recipe(Settings):
     limit: float = Field(default=0.01, ge=0, lt=1)
     k: float = Field(default=0.5, gt=0)
 
-    optimiser: Literal["adamw", "adam", "sgd"] = "adamw"
+    optimiser: Literal["adamw", "adam", "sgd", "muon"] = "adamw"
     learning_rate: float = Field(default=1e-3, gt=0)
     weight_decay: float = Field(default=0, ge=0)
     momentum: float = Field(default=0.9, ge=0, lt=1)

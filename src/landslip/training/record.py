@@ -9,10 +9,20 @@ from landslip import __version__
 from landslip.datasets.folders import Example
 from landslip.errors import OutputError
 from landslip.files import parse_settings, read_json, write_json
+from landslip.model.card import Card
+from landslip.model.file import load_model
 from landslip.training.loop import CHECKPOINT
 from landslip.training.recipe import Recipe
 
 MODEL, RECORD = "model.landslip", "run.json"
+
+_FIRST_BUNDLED = {
+    "network": "mobilenetv4-fpn",
+    "pixel_size": (1, 5),
+    "windowing": {"mode": "free", "size": 1024, "stride": 960},
+    "min_area_m2": 25,
+}
+"""Release 0.1 did not store the card that a run began with."""
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +32,8 @@ class Claim(NamedTuple):
     resuming: bool = False
     validation: frozenset[str] = frozenset()
     """The whole images that another release set aside, which this one might choose otherwise."""
+    origin: Card | None = None
+    """The card of that release's bundled model, if the run began from it."""
 
 
 def claim(folder: Path, recipe: Recipe, data: str, resume: bool) -> Claim:
@@ -52,7 +64,14 @@ def claim(folder: Path, recipe: Recipe, data: str, resume: bool) -> Claim:
     unstated = {"weights"} | ({"bands"} - recipe.model_fields_set)
     values = {key: value for key, value in stored.items() if key not in unstated}
     whole = () if earlier.get("places") else earlier["validation"]
-    return Claim(parse_settings(Recipe, values, folder / RECORD), True, frozenset(whole))
+    origin = None
+    if stored["start"] == "bundled":
+        card = earlier.get("bundled") or load_model().card.model_dump() | _FIRST_BUNDLED
+        started_from = {"name": card["name"], "sha256": stored["weights"][0]}
+        origin = parse_settings(
+            Card, card | {"training": {"started_from": started_from}}, folder / RECORD
+        )
+    return Claim(parse_settings(Recipe, values, folder / RECORD), True, frozenset(whole), origin)
 
 
 def write_record(folder: Path, recipe: Recipe, data: str, validation: Sequence[Example]) -> None:
@@ -60,6 +79,7 @@ def write_record(folder: Path, recipe: Recipe, data: str, validation: Sequence[E
         "format_version": 1,
         "landslip": __version__,
         "recipe": recipe.identity(),
+        "bundled": load_model().card.model_dump(mode="json") if recipe.start == "bundled" else None,
         "data": data,
         "validation": [str(example.image) for example in validation],
         "places": {str(e.image): e.within for e in validation if e.within},

@@ -10,7 +10,7 @@ import torch
 
 from landslip.datasets.folders import Example, digest
 from landslip.detection.detector import working_shape
-from landslip.detection.engine import Hardware, use_cuda
+from landslip.detection.hardware import Hardware, use_cuda
 from landslip.errors import OptionError
 from landslip.files import LOCK, locked, writing_to
 from landslip.model.file import Model, load_model
@@ -58,7 +58,7 @@ class Run:
                     "processes. Raise --batch."
                 )
             torch.manual_seed(recipe.seed)
-            start = begin(recipe, self.examples, claimed.resuming)
+            start = begin(recipe, self.examples, claimed.resuming, claimed.origin)
             spool = stack.enter_context(closing(Spool(folder, fabric.world_size)))
 
             def load(examples: Sequence[Example], keep: bool) -> list[Sample]:

@@ -24,9 +24,16 @@ class Start(NamedTuple):
     """Whether the first layers have learnt to see these very bands, and so may be frozen."""
 
 
-def begin(recipe: Recipe, examples: Sequence[Example], resuming: bool) -> Start:
-    """Load or build the network, and write the card that training will complete."""
-    start = _continued(recipe, examples) if recipe.start else _new(recipe, examples, resuming)
+def begin(
+    recipe: Recipe, examples: Sequence[Example], resuming: bool, origin: Card | None
+) -> Start:
+    """Load or build the network, and write the card that training will complete.
+
+    `origin` stands in for a starting model that is gone, where a checkpoint has the weights.
+    """
+    start = (
+        _continued(recipe, examples, origin) if recipe.start else _new(recipe, examples, resuming)
+    )
     windowing = start.card.windowing
     if windowing.mode == "resize":  # a starting model's, which suits no other sampler
         windowing = Windowing(size=recipe.tile, stride=recipe.tile // 2)
@@ -48,18 +55,20 @@ def begin(recipe: Recipe, examples: Sequence[Example], resuming: bool) -> Start:
     return start._replace(card=start.card.model_copy(update=changes))
 
 
-def _continued(recipe: Recipe, examples: Sequence[Example]) -> Start:
-    model = load_model(recipe.weight_files[0])
-    network, card = load_network(model), model.card
-    origin = {"started_from": {"name": card.name, "sha256": model.sha256}}
+def _continued(recipe: Recipe, examples: Sequence[Example], card: Card | None) -> Start:
+    if card is None:
+        model = load_model(recipe.weight_files[0])
+        origin = {"started_from": {"name": model.card.name, "sha256": model.sha256}}
+        network, card = load_network(model), model.card.model_copy(update={"training": origin})
+    else:
+        network = networks.build(card.network, len(card.bands), False, **card.network_settings)
     bands = band_names(recipe, card.bands, examples[0])
     if bands == card.bands:
-        return Start(network, card.model_copy(update={"training": origin}), True)
+        return Start(network, card, True)
     widened = networks.build(card.network, len(bands), False, **card.network_settings)
     carry_over(network, card.bands, widened, bands)
     mean, std = (dict(zip(card.bands, values, strict=True)) for values in (card.mean, card.std))
     changes = {
-        "training": origin,
         "bands": bands,
         "ranges": fixed_ranges(examples, bands, card.ranges),
         "mean": tuple(mean.get(band, USUAL_MEAN) for band in bands),

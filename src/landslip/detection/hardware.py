@@ -1,0 +1,61 @@
+"""Where a network runs, and the engine for that place."""
+
+from importlib.util import find_spec
+from shutil import which
+from typing import Literal
+
+from pydantic import Field
+
+from landslip.detection.engine import Engine
+from landslip.errors import OptionError, require_training_extra
+from landslip.files import Settings
+from landslip.model.card import Windowing
+from landslip.model.file import Model
+from landslip.parallel import usable_cores
+
+Device = Literal["auto", "cpu", "cuda"]
+Precision = Literal["auto", "fp32", "bf16"]
+
+MAX_DEFAULT_WORKERS = 16
+"""Each worker holds a block and a window's activations, and reading stops scaling near here."""
+
+
+class Hardware(Settings):
+    """Where a network runs."""
+
+    device: Device = "auto"
+    workers: int | None = Field(default=None, ge=1, le=1024)
+    precision: Precision = "auto"
+
+    @property
+    def threads(self) -> int:
+        return self.workers or min(usable_cores(), MAX_DEFAULT_WORKERS)
+
+
+def use_cuda(device: Device) -> bool:
+    """Whether `device` means the GPU. `auto` imports PyTorch only where there is a driver."""
+    if device == "cpu" or (device == "auto" and not (which("nvidia-smi") and find_spec("timm"))):
+        return False
+    require_training_extra("--device cuda")
+    import torch
+
+    if device == "cuda" and not torch.cuda.is_available():
+        raise OptionError("--device cuda: PyTorch finds no GPU here. Use --device cpu.")
+    return torch.cuda.is_available()
+
+
+def open_engine(model: Model, windowing: Windowing, hardware: Hardware, gpu: int = 0) -> Engine:
+    """`gpu` counts round and round those that this process can see."""
+    if use_cuda(hardware.device):
+        import torch
+
+        from landslip.detection.torch_engine import TorchEngine
+        from landslip.model.convert import load_network
+
+        device = f"cuda:{gpu % torch.cuda.device_count()}"
+        return TorchEngine(load_network(model), model.card, device, hardware.precision)
+
+    from landslip.detection.openvino_engine import OpenVinoEngine
+
+    side = windowing.size if windowing.mode in ("fixed", "resize") else None
+    return OpenVinoEngine(model, side, hardware.threads, hardware.precision)
