@@ -1,76 +1,153 @@
-"""`landslip detect`, whole process, against U-Net under a Gaussian sliding window, network only.
+"""`landslip detect` and its companions, whole process, beside U-Net's network time alone.
 
-python benchmarks/detect.py DATASET [--side 8192]
+python benchmarks/detect.py DATASET [--only large,tiles]
 """
 
 import argparse
-import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, pairwise
 from pathlib import Path
 from statistics import median
 
-from mosaic import cells, write_mosaic
+import numpy as np
+import rasterio.shutil
+from mosaic import CRS, cells, transform, write_mosaic, write_sparse
+from timing import Timed, run_landslip, run_python
 
-PEER_SIDE = 2048
+# The API's progress marks the stages.
+STAGES = """
+import json, sys, time
+marks = {"Importing": time.perf_counter()}
+import landslip
+detect = landslip.detect
+marks["Opening the scene and the model"] = time.perf_counter()
+after = {"Detecting": "Saving", "Saving": "Finishing probability.tif, labelling", "Outlining": "Outlining"}
+def progress(stage, done, total):
+    marks.setdefault(stage, time.perf_counter())
+    if done == total:
+        marks.setdefault(after[stage], time.perf_counter())
+detect(sys.argv[1], sys.argv[2], model=sys.argv[3] or None, device="cpu", progress=progress)
+print(json.dumps(marks | {"": time.perf_counter()}))
+"""
 
 
-def time_landslip(scene: Path, output: Path) -> tuple[float, float, dict[str, object]]:
-    """Seconds from starting the process to its end, its peak memory in MiB, and its summary."""
-    command = [sys.executable, "-m", "landslip", "detect", scene, "-o", output, "--device", "cpu"]
-    began = time.perf_counter()
-    with subprocess.Popen([*command, "--json"], stdout=subprocess.PIPE) as process:
-        assert process.stdout is not None
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - began
-    if status:
-        sys.exit("detect failed")
-    return seconds, usage.ru_maxrss / 1024, json.loads(printed)["scenes"][0]
+@dataclass
+class Bench:
+    folder: Path
+    images: list[np.ndarray]
+    side: int
+    model: Path | None
+    precision: str
+
+    def __post_init__(self) -> None:
+        self._outputs = (self.folder / f"out{number}" for number in count())
+
+    def scene(self, side: int, name: str = "", **layout: object) -> Path:
+        path = self.folder / f"{name}{side}.tif"
+        return path if path.exists() else write_mosaic(path, self.images, side, **layout)
+
+    def detect(self, title: str, scene: Path, *options: object) -> Timed:
+        model = ("--model", self.model) if self.model else ()
+        where = "-o", next(self._outputs), "--device", "cpu", "--precision", self.precision
+        run = run_landslip("detect", scene, *where, *model, *options)
+        scenes = run.result["scenes"]
+        worked = sum(
+            s["mapped_pixels"]
+            * min(1, s["working_width"] * s["working_height"] / (s["width"] * s["height"]))
+            for s in scenes
+        )
+        run.result["rate"] = worked / 1e6 / run.seconds
+        more = f"{run.result['rate']:.2f} Mpx/s, {run.result['count']:,} landslides, {scenes[0]['precision']}"
+        return shown(title, run, more)
+
+    @cached_property
+    def largest(self) -> Timed:
+        return self.detect(f"{self.side:,} px", self.scene(self.side))
+
+    def large(self) -> None:
+        import segmentation_models_pytorch as smp
+        from peer import peer_rate
+
+        ours = self.largest.result["rate"]
+        peer = peer_rate(smp.Unet("resnet34", encoder_weights=None, classes=2), 2048, 512, 0.5)
+        print(f"U-Net ResNet-34 with MONAI, 2,048 px: {peer:.3f} Mpx/s. Ratio: {ours / peer:.1f}")
+
+    def stages(self) -> None:
+        run = run_python(
+            "-c", STAGES, self.scene(self.side // 2), next(self._outputs), self.model or ""
+        )
+        shown(f"The Python API, {self.side // 2:,} px", run)
+        for (name, start), (_, end) in pairwise(run.result.items()):
+            print(f"  {name}: {(end - start) / run.seconds:.0%}")
+
+    def small(self) -> None:
+        ours = median(self.detect("1,024 px", self.scene(1024)).seconds for _ in range(3))
+        peer = median(
+            run_python("-c", "import segmentation_models_pytorch").seconds for _ in range(3)
+        )
+        print(f"import segmentation_models_pytorch: {peer:.2f} s. Share: {ours / peer:.2f}")
+
+    def tiles(self) -> None:
+        (self.folder / "tiles").mkdir()
+        for number in range(500):
+            write_mosaic(self.folder / "tiles" / f"{number}.tif", self.images, 256, seed=number)
+        run = self.detect("500 tiles", self.folder / "tiles", "--outputs", "mask")
+        print(
+            f"Share of the large scene's rate: {run.result['rate'] / self.largest.result['rate']:.2f}"
+        )
+
+    def memory(self) -> None:
+        self.detect("4,096 px", self.scene(4096))
+        sparse = write_sparse(self.folder / "sparse.vrt", self.scene(2048), 2048, 100_000, 4)
+        self.detect("100,000 px, of which four tiles of 2,048 px are data", sparse)
+
+    def formats(self) -> None:
+        self.detect("4,096 px, striped", self.scene(4096, "striped", tiled=False))
+        rasterio.shutil.copy(self.scene(4096), self.folder / "plain.jpg", driver="JPEG")
+        self.detect("4,096 px, a JPEG file", self.folder / "plain.jpg")
+        self.detect("8,192 px at 0.5 m", self.scene(8192, "fine", metres=0.5))
+
+    def inventory(self) -> None:
+        result = Path(self.largest.result["scenes"][0]["folder"])
+        again = next(self._outputs)
+        shown("vectorize", run_landslip("vectorize", result, "-o", again, "--threshold", 0.4))
+        shown("score against a mask", run_landslip("score", result, again))
+        shown("score against polygons", run_landslip("score", result, again / "landslides.gpkg"))
+        rng = np.random.default_rng(0)
+        self.vectorize("one landslide", self.side, lambda shape: 90 * (rng.random(shape) > 1e-4))
+        self.vectorize("speckle", 4096, lambda shape: 90 * (rng.random(shape) < 0.5))
+
+    def vectorize(self, title: str, side: int, percents) -> None:
+        path = self.folder / f"{title}.tif"
+        layout = {"dtype": "uint8", "tiled": True, "compress": "deflate"}
+        with rasterio.open(path, "w", "GTiff", side, side, 1, CRS, transform(), **layout) as file:
+            for top in range(0, side, 256):
+                file.write(np.uint8(percents((1, 256, side))), window=((top, top + 256), (0, side)))
+        run = run_landslip("vectorize", path, "-o", next(self._outputs), "--min-area", 25)
+        shown(f"vectorize, {title}, {side:,} px", run, f"{run.result['count']:,} landslides")
 
 
-def time_peer(repeats: int) -> list[float]:
-    import segmentation_models_pytorch as smp
-    import torch
-    from monai.inferers import sliding_window_inference
-
-    network = smp.Unet("resnet34", encoder_weights=None, classes=2).eval()
-    image = torch.rand(1, 3, PEER_SIDE, PEER_SIDE)
-    seconds = []
-    with torch.inference_mode():
-        network(image[..., :512, :512])  # warm up
-        for _ in range(repeats):
-            began = time.perf_counter()
-            sliding_window_inference(image, (512, 512), 1, network, overlap=0.5, mode="gaussian")
-            seconds.append(time.perf_counter() - began)
-    return seconds
+def shown(title: str, run: Timed, more: str = "") -> Timed:
+    print(f"{title}: {run.seconds:.2f} s, peak {run.mebibytes:.0f} MiB. {more}", flush=True)
+    return run
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", type=Path, help="whose images make the scene")
-    parser.add_argument("--side", type=int, default=8192, help="a multiple of 256")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("dataset", type=Path, help="whose images make the scenes")
+    parser.add_argument("--only", default="large,stages,small,tiles,memory,formats,inventory")
+    parser.add_argument("--side", type=int, default=16_384, help="of the large scene")
+    parser.add_argument("--model", type=Path)
+    parser.add_argument("--precision", default="auto")
     options = parser.parse_args()
-
     with tempfile.TemporaryDirectory() as folder:
-        scene = Path(folder, "scene.tif")
-        write_mosaic(scene, cells(options.dataset), options.side)
-        runs = [time_landslip(scene, Path(folder, str(n))) for n in range(options.repeats)]
-    seconds, summary = median(run[0] for run in runs), runs[0][2]
-    assert summary["working_width"] == summary["working_height"] == options.side
-    peer_seconds = median(time_peer(options.repeats))
-
-    ours, peer = options.side**2 / 1e6 / seconds, PEER_SIDE**2 / 1e6 / peer_seconds
-    print(
-        f"Landslip, {options.side} px, {summary['precision']}, {summary['count']} landslides: "
-        f"{seconds:.2f} s, {ours:.2f} Mpx/s, peak {max(run[1] for run in runs):.0f} MiB"
-    )
-    print(f"U-Net ResNet-34 with MONAI, {PEER_SIDE} px: {peer_seconds:.2f} s, {peer:.3f} Mpx/s")
-    print(f"Ratio: {ours / peer:.1f}")
+        bench = Bench(
+            Path(folder), cells(options.dataset), options.side, options.model, options.precision
+        )
+        for name in options.only.split(","):
+            getattr(bench, name)()
 
 
 if __name__ == "__main__":

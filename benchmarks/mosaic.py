@@ -1,4 +1,4 @@
-"""A large scene at 1 m, laid from the images of a data set."""
+"""Scenes at 1 m, laid from the images of a data set."""
 
 from itertools import product
 from pathlib import Path
@@ -14,6 +14,11 @@ from landslip.imagery.raster import gdal_settings
 from landslip.imagery.scene import Scene
 
 CELL = 256
+CRS = "EPSG:32648"
+
+
+def transform(metres: float = 1) -> Affine:
+    return Affine(metres, 0, 680_000, 0, -metres, 3_400_000)
 
 
 def cells(dataset: Path) -> list[NDArray[np.uint8]]:
@@ -23,12 +28,41 @@ def cells(dataset: Path) -> list[NDArray[np.uint8]]:
         return [Scene(e.image).read(Box.of(shape), shape).pixels for e in find_examples(dataset)]
 
 
-def write_mosaic(path: Path, images: list[NDArray[np.uint8]], side: int) -> None:
-    """A tiled, deflated GeoTIFF of randomly chosen and turned cells."""
-    rng = np.random.default_rng(0)
-    place = {"crs": "EPSG:32648", "transform": Affine(1, 0, 680_000, 0, -1, 3_400_000)}
+def write_mosaic(
+    path: Path,
+    images: list[NDArray[np.uint8]],
+    side: int,
+    metres: float = 1,
+    seed: int = 0,
+    **layout: object,
+) -> Path:
+    """A GeoTIFF of randomly chosen and turned cells: by default tiled and deflated."""
+    rng = np.random.default_rng(seed)
     size = {"height": side, "width": side, "count": 3, "dtype": "uint8"}
-    with rasterio.open(path, "w", tiled=True, compress="deflate", **size, **place) as file:
-        for top, left in product(range(0, side, CELL), repeat=2):
-            image = np.rot90(images[rng.integers(len(images))], rng.integers(4), (1, 2))
-            file.write(image, window=Box.of((CELL, CELL), top, left).window)
+    layout = {"tiled": True, "compress": "deflate", "num_threads": "all_cpus"} | layout
+    with rasterio.open(path, "w", crs=CRS, transform=transform(metres), **size, **layout) as file:
+        for top in range(0, side, CELL):
+            picks = zip(*rng.integers([[len(images)], [4]], size=(2, side // CELL)), strict=True)
+            row = [np.rot90(images[image], turns, (1, 2)) for image, turns in picks]
+            file.write(np.concatenate(row, axis=2), window=Box.of((CELL, side), top).window)
+    return path
+
+
+def write_sparse(path: Path, tile: Path, tile_side: int, side: int, count: int) -> Path:
+    """A VRT that shows a tile `count` times along its diagonal, and nothing elsewhere."""
+    bands = dict.fromkeys((1, 2, 3), "")
+    size = f'xSize="{tile_side}" ySize="{tile_side}"'
+    for band, start in product(bands, np.linspace(0, side - tile_side, count).astype(int)):
+        bands[band] += (
+            f"<SimpleSource><SourceFilename>{tile}</SourceFilename><SourceBand>{band}</SourceBand>"
+            f'<SrcRect xOff="0" yOff="0" {size}/><DstRect xOff="{start}" yOff="{start}" {size}/>'
+            "</SimpleSource>"
+        )
+    inner = "".join(
+        f'<VRTRasterBand dataType="Byte">{own}</VRTRasterBand>' for own in bands.values()
+    )
+    place = f"<SRS>{CRS}</SRS><GeoTransform>{str(transform().to_gdal())[1:-1]}</GeoTransform>"
+    path.write_text(
+        f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}">{place}{inner}</VRTDataset>'
+    )
+    return path

@@ -53,7 +53,7 @@ def open_engine(model: Model, windowing: Windowing, hardware: Hardware, gpu: int
         from landslip.model.convert import load_network
 
         device = f"cuda:{gpu % torch.cuda.device_count()}"
-        return TorchEngine(load_network(model), model.card, device, hardware.precision)
+        return TorchEngine(load_network(model).streamline(), model.card, device, hardware.precision)
 
     from landslip.detection.openvino_engine import OpenVinoEngine
 

@@ -72,12 +72,17 @@ def _is_fill(bands: NDArray[Any], value: float, tolerance: float) -> Mask:
 def _edge(dataset: Dataset, reader: ValueReader) -> Values:
     height, width = dataset.shape
     rows, columns = min(height, 256), min(width, 256)
-    sides = [
-        reader.read(dataset, Box(0, 0, 1, width), (1, columns)),
-        reader.read(dataset, Box(0, 0, height, 1), (rows, 1)),
-        reader.read(dataset, Box(height - 1, 0, height, width), (1, columns)),
-        reader.read(dataset, Box(0, width - 1, height, width), (rows, 1)),
-    ]
+    if (rows, columns) == dataset.shape:  # one read costs less than four
+        bands, valid = reader.read(dataset, Box.of(dataset.shape))
+        ends = np.s_[..., 0, :], np.s_[..., 0], np.s_[..., -1, :], np.s_[..., -1]
+        sides = [Values(bands[end], valid[end]) for end in ends]
+    else:
+        sides = [
+            reader.read(dataset, Box(0, 0, 1, width), (1, columns)),
+            reader.read(dataset, Box(0, 0, height, 1), (rows, 1)),
+            reader.read(dataset, Box(height - 1, 0, height, width), (1, columns)),
+            reader.read(dataset, Box(0, width - 1, height, width), (rows, 1)),
+        ]
     return Values(
         np.concatenate([side.bands.reshape(len(side.bands), -1) for side in sides], axis=1),
         np.concatenate([side.valid.ravel() for side in sides]),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -120,13 +120,17 @@ class Grid:
 
     @cached_property
     def _ellipsoid(self) -> tuple[Transformer, Geod] | None:
-        if self.crs is None:
-            return None
-        import pyproj  # slow to import, and many tiles have no CRS
+        return None if self.crs is None else _ellipsoid_of(self.crs.to_wkt())
 
-        crs = pyproj.CRS.from_wkt(self.crs.to_wkt())
-        ellipsoid = crs.get_geod()
-        if ellipsoid is None:
-            return None
-        degrees = pyproj.CRS.from_dict({"proj": "longlat", "a": ellipsoid.a, "b": ellipsoid.b})
-        return pyproj.Transformer.from_crs(crs, degrees, always_xy=True), ellipsoid
+
+@lru_cache(16)
+def _ellipsoid_of(wkt: str) -> tuple[Transformer, Geod] | None:
+    """Making one takes as long as the network does on a small tile."""
+    import pyproj  # slow to import, and many tiles have no CRS
+
+    crs = pyproj.CRS.from_wkt(wkt)
+    ellipsoid = crs.get_geod()
+    if ellipsoid is None:
+        return None
+    degrees = pyproj.CRS.from_dict({"proj": "longlat", "a": ellipsoid.a, "b": ellipsoid.b})
+    return pyproj.Transformer.from_crs(crs, degrees, always_xy=True), ellipsoid

@@ -77,7 +77,7 @@ def _graph(network: Network, card: Card) -> Graph:
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # tracing remarks on every shape that it meets
         graph = openvino.convert_model(
-            Predictor(network, card).eval(),
+            Predictor(network.streamline(), card).eval(),
             example_input=torch.zeros(1, bands, 256, 256, dtype=torch.uint8),
             input=[([-1, bands, -1, -1], openvino.Type.u8)],
         )

@@ -1,6 +1,6 @@
 """The contract that every network keeps."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, StrictInt
 from torch import Tensor, nn
@@ -36,6 +36,12 @@ class Network(nn.Module):
         super().__init__()
         self.encoder = encoder
         self.decoder = decoder
+
+    def streamline(self) -> Self:
+        """For inference: let the decoder depart from its paper's order of operations."""
+        if hasattr(self.decoder, "streamlined"):
+            self.decoder.streamlined = True  # type: ignore[assignment]
+        return self
 
     def coarse_logits(self, images: Tensor) -> Tensor:
         """Logits at the decoder's own stride."""

@@ -1,5 +1,7 @@
 """Stand-ins for PyTorch layers that fail on a batch of one, or that export badly."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -54,6 +56,34 @@ def enlarged(maps: Tensor, factor: int) -> Tensor:
     ]
     tall = wide[:, :-2] * back[:, None] + wide[:, 1:-1] * own[:, None] + wide[:, 2:] * on[:, None]
     return tall.flatten(1, 2)
+
+
+def convolved_enlarged(levels: Sequence[Tensor], kernels: Sequence[Tensor], like: Tensor) -> Tensor:
+    """The sum of 3 × 3 convolutions of maps, each first enlarged bilinearly to match `like`.
+
+    Both steps are linear, so the channels can be mixed before the enlarging, on far fewer pixels.
+    What is left, to enlarge and shift each tap's map, is one matrix product along each axis.
+    """
+    height, width = like.shape[2], like.shape[3]
+    rows, downwards = [], []
+    for level, kernel in zip(levels, kernels, strict=True):
+        pixels = level.permute(0, 2, 3, 1)
+        across = _shifted_enlarging(level.shape[3], width, level).flatten(1)
+        down = _shifted_enlarging(level.shape[2], height, level)
+        for tap in range(3):
+            mixed = F.linear(pixels, kernel[:, :, tap].permute(2, 0, 1).flatten(0, 1))
+            rows.append((across @ mixed.unflatten(3, (3, -1)).flatten(2, 3)).flatten(2))
+            downwards.append(down[:, :, tap])
+    summed = torch.cat(downwards, 1) @ torch.cat(rows, 1)
+    return summed.unflatten(2, (-1, len(kernels[0]))).permute(0, 3, 1, 2)
+
+
+def _shifted_enlarging(source: int, target: int, like: Tensor) -> Tensor:
+    """(target, source, 3): each source pixel's share in the pixel before, at and after a target."""
+    sources, targets, taps = (torch.arange(n, device=like.device) for n in (source, target, 3))
+    seen = targets[:, None, None] + taps - 1
+    place = ((seen + 0.5) * source / target - 0.5).clamp(min=0).minimum(sources[-1].float())
+    return (1 - (place - sources[:, None]).abs()).clamp(min=0) * ((seen >= 0) & (seen < target))
 
 
 def use_stand_ins(module: nn.Module) -> None:

@@ -6,11 +6,12 @@ from typing import Annotated
 import torch
 from pydantic import Field, StrictBool, StrictInt, field_validator
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from landslip.files import Settings
 from landslip.networks import van
 from landslip.networks.base import CLASSES, Network, Width, conv_bn_relu, resized
-from landslip.networks.layers import BinPool
+from landslip.networks.layers import BinPool, convolved_enlarged
 from landslip.networks.weights import Pretrained, load_pretrained
 
 
@@ -71,6 +72,9 @@ class Cbam(nn.Module):
 class UPerAttn(nn.Module):
     """Logits at the stride of the finest features."""
 
+    streamlined = False
+    """Whether to reach the same answer with 30 % less arithmetic: see `Network.streamline`."""
+
     def __init__(self, inputs: Sequence[int], settings: UPerAttnSettings) -> None:
         super().__init__()
         width = settings.width
@@ -92,8 +96,15 @@ class UPerAttn(nn.Module):
             merged = self.laterals[index](levels[index]) + resized(merged, like=levels[index])
             pyramid.append(self.mixers[index](merged))
         finest = pyramid.pop()
-        stacked = torch.cat([finest, *(resized(level, like=finest) for level in pyramid)], 1)
-        return self.head(self.attention(self.fuse(stacked)))
+        if self.streamlined:
+            own, *others = self.fuse.get_parameter("0.weight").chunk(len(levels), 1)
+            mixed = F.conv2d(finest, own, padding=1) + convolved_enlarged(pyramid, others, finest)
+            fused = self.fuse[2](self.fuse[1](mixed))
+        else:
+            fused = self.fuse(
+                torch.cat([finest, *(resized(level, like=finest) for level in pyramid)], 1)
+            )
+        return self.head(self.attention(fused))
 
 
 def van_uperattn(
