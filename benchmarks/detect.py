@@ -23,7 +23,7 @@ marks = {"Importing": time.perf_counter()}
 import landslip
 detect = landslip.detect
 marks["Opening the scene and the model"] = time.perf_counter()
-after = {"Detecting": "Saving", "Saving": "Finishing probability.tif, labelling", "Outlining": "Outlining"}
+after = {"Detecting": "Saving", "Saving": "Compressing, labelling", "Outlining": "The rest"}
 def progress(stage, done, total):
     marks.setdefault(stage, time.perf_counter())
     if done == total:
@@ -59,7 +59,8 @@ class Bench:
             for s in scenes
         )
         run.result["rate"] = worked / 1e6 / run.seconds
-        more = f"{run.result['rate']:.2f} Mpx/s, {run.result['count']:,} landslides, {scenes[0]['precision']}"
+        found, precision = run.result["count"], scenes[0]["precision"]
+        more = f"{run.result['rate']:.2f} Mpx/s, {found:,} landslides, {precision}"
         return shown(title, run, more)
 
     @cached_property
@@ -94,9 +95,8 @@ class Bench:
         for number in range(500):
             write_mosaic(self.folder / "tiles" / f"{number}.tif", self.images, 256, seed=number)
         run = self.detect("500 tiles", self.folder / "tiles", "--outputs", "mask")
-        print(
-            f"Share of the large scene's rate: {run.result['rate'] / self.largest.result['rate']:.2f}"
-        )
+        share = run.result["rate"] / self.largest.result["rate"]
+        print(f"Share of the large scene's rate: {share:.2f}")
 
     def memory(self) -> None:
         self.detect("4,096 px", self.scene(4096))

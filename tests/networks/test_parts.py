@@ -111,7 +111,7 @@ def test_a_missing_library_names_the_install_line(monkeypatch):
 
 def test_the_baselines_libraries_are_not_imported_for_other_networks():
     script = (
-        "import sys; from landslip import networks; networks.build('lights-b0');"
+        "import sys; from landslip import networks; build('lights-b0');"
         "assert not {'monai', 'segmentation_models_pytorch', 'transformers'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -120,7 +120,7 @@ def test_the_baselines_libraries_are_not_imported_for_other_networks():
 @pytest.mark.parametrize("shape", [(64, 64), (96, 160)])
 def test_the_streamlined_decoder_gives_the_papers_answer(shape):
     torch.manual_seed(0)
-    network, images = networks.build("van-uperattn-b0", width=32).eval(), torch.randn(2, 3, *shape)
+    network, images = build("van-uperattn-b0", width=32).eval(), torch.randn(2, 3, *shape)
     expected = network(images)
     torch.testing.assert_close(
         network.streamline()(images), expected, atol=1e-3 * expected.std().item(), rtol=1e-4

@@ -39,7 +39,7 @@ Side = Annotated[int, Field(ge=2 * MULTIPLE, le=4096, multiple_of=MULTIPLE)]
 
 
 class Recipe(Settings):
-    """docs/training.md explains each field. A field that is None comes from the starting model."""
+    """docs/recipes.md explains each field. A field that is None comes from the starting model."""
 
     name: str = "model"
     terms: str = ""
