@@ -1,8 +1,8 @@
 """What two minutes of fine-tuning gain on a source that a model has never seen.
 
-python benchmarks/new_region.py DATASET SOURCE [--model UNSEEN.landslip]
+python benchmarks/new_region.py SOURCE MODEL
 
-Without --model, it first trains one on the other sources of DATASET.
+SOURCE is a data set of images of one size, and MODEL one that left_out.py trained without it.
 """
 
 import argparse
@@ -19,21 +19,8 @@ import landslip
 from landslip.datasets.folders import Example, find_examples
 from landslip.imagery.bands import RGB
 from landslip.imagery.raster import gdal_settings
-from landslip.training.recipe import load_recipe
 
 LABELLED_PIXELS = 1.5e6
-
-
-def train_without(dataset: Path, source: str, folder: Path, steps: int) -> str:
-    weights = load_recipe("bundled").group_weights
-    others = {name: weight for name, weight in weights.items() if name != source}
-    for name in others:
-        shutil.copytree(dataset / name, folder / "others" / name)
-    changes = {"group_weights": others, "averaging": 1 - 20 / steps}
-    run = landslip.train(
-        folder / "others", folder / "unseen", recipe="bundled", steps=steps, set=changes
-    )
-    return run["model"]
 
 
 def copy_examples(examples: Sequence[Example], source: Path, folder: Path) -> Path:
@@ -47,19 +34,13 @@ def copy_examples(examples: Sequence[Example], source: Path, folder: Path) -> Pa
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", type=Path)
-    parser.add_argument("source", help="a subfolder of the data set")
-    parser.add_argument("--model", type=Path, help="one that was trained without that source")
-    parser.add_argument("--steps", type=int, default=2000, help="of the model that it trains")
-    parser.add_argument("--keep", type=Path, help="a folder in which to keep the runs")
+    parser.add_argument("source", type=Path)
+    parser.add_argument("model", type=Path)
     options = parser.parse_args()
-    source = options.dataset / options.source
+    source, unseen = options.source, options.model
 
     with tempfile.TemporaryDirectory() as scratch, gdal_settings():
-        folder = options.keep or Path(scratch)
-        unseen = options.model or train_without(
-            options.dataset, options.source, folder, options.steps
-        )
+        folder = Path(scratch)
         examples = find_examples(source)
         examples = [examples[at] for at in np.random.default_rng(0).permutation(len(examples))]
         with closing(examples[0].open(RGB)) as scene:
@@ -72,7 +53,7 @@ def main() -> None:
             for model in (unseen, run.result["model"])
         )
     print(
-        f"{options.source}: {count} images, {run.result['steps']} steps, {run.seconds:.0f} s in "
+        f"{source.name}: {count} images, {run.result['steps']} steps, {run.seconds:.0f} s in "
         f"all. IoU on the other {len(examples) - count}: {before:.3f} before, {after:.3f} after."
     )
 
