@@ -55,9 +55,7 @@ def main() -> None:
     names = [example.group for example in examples]
     stated, unstated = (summarise(list(zip(names, own, strict=True)))["groups"] for own in counts)
 
-    print(
-        "| Source | IoU | Precision | Recall | Found, missed, false | IoU with no pixel size | Marked |"
-    )
+    print("| Source | IoU | Precision | Recall | Found, missed, false | IoU, no size | Marked |")
     for name, scores in stated.items():
         pixels, own = scores["pixels"], scores["landslide"]
         figures = [f"{own[key] or 0:.3f}" for key in ("iou", "precision", "recall")]

@@ -17,7 +17,7 @@ from timing import run_landslip
 
 import landslip
 from landslip.datasets.folders import Example, find_examples
-from landslip.imagery.bands import RGB
+from landslip.imagery.bands import COLOUR
 from landslip.imagery.raster import gdal_settings
 
 LABELLED_PIXELS = 1.5e6
@@ -43,7 +43,7 @@ def main() -> None:
         folder = Path(scratch)
         examples = find_examples(source)
         examples = [examples[at] for at in np.random.default_rng(0).permutation(len(examples))]
-        with closing(examples[0].open(RGB)) as scene:
+        with closing(examples[0].open(COLOUR)) as scene:
             count = round(LABELLED_PIXELS / np.prod(scene.grid.shape))
         given = copy_examples(examples[:count], source, folder / "given")
         rest = copy_examples(examples[count:], source, folder / "rest")

@@ -67,6 +67,15 @@ def found(root):
             id="splits inside",
         ),
         pytest.param({("all_data/a", "all_data/a/IMG/1.png", "all_data/a/GT/1.png")}, id="nested"),
+        pytest.param(
+            {
+                ("", "images/1.png", "masks/1.png"),
+                ("val", "val/images/1.png", "val/masks/1.png"),
+                ("non-landslide", "non-landslide/images/1.png", None),
+            },
+            id="parts beside the whole",
+        ),
+        pytest.param({("val", "ValImages/1.png", "ValMasks/1.png")}, id="camel case"),
         pytest.param({("data", "data/img/1.png", "data/gt/1.png")}, id="in a folder called data"),
     ],
 )
@@ -76,7 +85,7 @@ def test_layouts(tmp_path, expected):
 
 
 def test_cas_is_read_from_its_masks_not_from_their_pictures(tmp_path):
-    lay_out(tmp_path, "Palu/img/1.tif", "Palu/label/1.tif", "Palu/mask/1.tif", "study areas/x.png")
+    lay_out(tmp_path, "Palu/img/1.tif", "Palu/label/1.tif", "Palu/mask/1.tif", "annotations/x.png")
     assert found(tmp_path) == {("Palu", "Palu/img/1.tif", "Palu/mask/1.tif")}
 
 
@@ -86,6 +95,8 @@ def test_cas_is_read_from_its_masks_not_from_their_pictures(tmp_path):
         (["a/images/1.png", "a/masks/1.png", "b/images/1.png"], "b/images has no folder of masks"),
         (["images/a/1.png", "images/b/1.png", "masks/a/1.png"], "images/b has no folder of masks"),
         (["images/a/1.png", "masks/a/1.png", "masks/b/1.png"], "masks/b has no folder"),
+        (["n_images/1.png", "n_masks/1.png", "s_images/1.png"], "s_images has no folder"),
+        (["n_images/1.png", "n_masks/1.png", "s_masks/1.png"], "s_masks has no folder"),
         (["train_data/1.png", "val_data/1.png", "val_label/1.png"], "train_data has no folder"),
     ],
 )
@@ -122,6 +133,12 @@ def test_landslide4sense_gives_its_colours_and_its_pixel_size(tmp_path):
     facts = landslip.inspect(tmp_path / "img" / "image_0.h5")
     assert (facts["bands"], facts["pixel_size_m"], facts["width"]) == ((4, 3, 2), 10, 128)
     assert landslip.evaluate(tmp_path)["landslide"]["recall"] > 0.5
+
+
+def test_inspect_takes_bands_that_the_bundled_model_does_not(tmp_path):
+    write_raster(tmp_path / "images" / "a.tif", texture(32, 0)[0])
+    write_raster(tmp_path / "masks" / "a.tif", MASK)
+    assert landslip.inspect(tmp_path, sheet=tmp_path / "sheet.png")["labelled_pixels"] == 32**2
 
 
 def test_hdf5_rows_columns_and_bands_keep_their_places(tmp_path):

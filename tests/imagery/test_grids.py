@@ -102,3 +102,12 @@ def test_far_coarser_pixels_are_said_in_the_log_and_in_the_report(tmp_path, hill
         landslip.detect(path, tmp_path)
         report = (tmp_path / str(size) / "report.html").read_text(encoding="utf-8")
         assert ("far coarser" in report) == ("far coarser" in caplog.text) == (size == 30)
+
+
+@pytest.mark.parametrize(
+    ("side", "size", "expected"),
+    [(1024, 0.25, 256), (400, 0.25, 128), (128, 0.25, 64), (90, 0.8, 90), (60, 2, 60)],
+)
+def test_a_small_fine_image_is_shrunk_less(side, size, expected):
+    grid = Grid((side, side), stated_pixel_size=size)
+    assert grid.working_shape((1, 7), least_side=128) == (expected, expected)

@@ -8,7 +8,7 @@ import torch
 
 import landslip
 from landslip import networks
-from landslip.errors import OptionError, SceneError
+from landslip.errors import DatasetError, OptionError, SceneError
 from landslip.imagery.synthetic import draw_hillside
 from landslip.model.convert import load_network
 from landslip.model.file import load_model
@@ -61,6 +61,26 @@ def test_all_of_landslide4senses_bands_and_its_own_split(tmp_path):
     scene = write_raster(tmp_path / "scene.tif", stack, set={"descriptions": card.bands})
     with pytest.raises(SceneError, match="near 2500 in elevation"):
         landslip.detect(scene, tmp_path / "out", model=model)
+
+
+def test_a_model_remembers_the_bands_that_were_picked_by_number(tmp_path, hillside):
+    pixels, scars = hillside
+    scene = write_raster(tmp_path / "bgrn.tif", np.uint16(pixels[[2, 1, 0, 1]]) * 16)
+    labels = write_raster(tmp_path / "labels.tif", np.uint8(scars))
+    options = {"labels": labels, "bands": (3, 2, 1), "steps": 1, "set": TILES} | QUICK
+    model = landslip.train(scene, tmp_path / "run", **options)["model"]
+    assert landslip.inspect(scene, model=model)["bands"] == (3, 2, 1)
+    assert landslip.inspect(write_raster(tmp_path / "rgb.tif", pixels), model=model)["bands"] == (
+        1,
+        2,
+        3,
+    )
+
+
+def test_labels_that_are_also_the_area_of_interest_are_refused(tmp_path, scene):
+    labels = write_polygons(tmp_path / "fixed.gpkg", [pixel_box(9, 9, 300, 300)])
+    with pytest.raises(DatasetError, match="All is landslide"):
+        landslip.train(scene, tmp_path / "run", labels=labels, aoi=labels, steps=1)
 
 
 def test_added_bands_change_no_answer_and_lost_ones_are_made_up_for():
@@ -152,7 +172,7 @@ def test_a_run_that_an_earlier_release_began_goes_on_as_it_was(tmp_path):
     del record["landslip"], record["places"], record["bundled"]
     record["recipe"] |= {"start": "bundled", "network": None, "pretrained": True}
     record["recipe"]["weights"] = ["of another bundled model"]
-    record["validation"] = [str(data / "images" / f"image_{n}.png") for n in (0, 1, 2)]
+    record["validation"] = [f"moved/images/image_{n}.png" for n in (0, 1, 2)]
     (run / "run.json").write_text(json.dumps(record))
     stored = torch.load(run / "checkpoint.pt")
     del stored["state"]["validation_seconds"]

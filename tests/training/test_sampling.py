@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from landslip.datasets.folders import DatasetSettings, find_examples
-from landslip.imagery.bands import RGB
+from landslip.imagery.bands import COLOUR
 from landslip.imagery.box import Box
 from landslip.progress import silent
 from landslip.training import spool
@@ -27,7 +27,7 @@ def samples_of(folder, masks, shape=lambda grid: grid.shape):
         bands = [40 + 160 * mask, np.full(mask.shape, number), np.full(mask.shape, 99)]
         write_raster(folder / "images" / f"{number:02}.tif", np.uint8(bands))
         write_raster(folder / "masks" / f"{number:02}.tif", np.uint8(mask))
-    return load_samples(find_examples(folder), RGB, {}, shape, spool.Spool(folder), 1, silent)
+    return load_samples(find_examples(folder), COLOUR, shape, spool.Spool(folder), 1, silent)
 
 
 def corner(side, size):
@@ -110,7 +110,7 @@ def test_tiles_come_from_the_labelled_part_of_a_large_scene(tmp_path):
     aoi = write_polygons(tmp_path / "aoi.gpkg", [pixel_box(1400, 1400, 1700, 1700)])
     examples = find_examples(scene, labels, DatasetSettings(aoi=aoi))
     room = spool.Spool(tmp_path)
-    (sample,) = load_samples(examples, RGB, {}, lambda grid: grid.shape, room, 1, silent)
+    (sample,) = load_samples(examples, COLOUR, lambda grid: grid.shape, room, 1, silent)
     assert (sample.known, sample.landslide) == (300**2, 60**2)
 
     def shares(**changes):

@@ -5,7 +5,7 @@ import pytest
 
 from landslip.datasets.folders import DatasetSettings, find_examples
 from landslip.errors import DatasetError
-from landslip.imagery.bands import RGB
+from landslip.imagery.bands import COLOUR
 from landslip.imagery.box import Box
 from landslip.progress import silent
 from landslip.training.losses import IGNORE
@@ -26,7 +26,7 @@ from tests.helpers import (
 
 
 def loaded(folder, *found, shape=lambda grid: grid.shape):
-    return load_samples(find_examples(*found or [folder]), RGB, {}, shape, Spool(folder), 1, silent)
+    return load_samples(find_examples(*found or [folder]), COLOUR, shape, Spool(folder), 1, silent)
 
 
 def dots(side, every=48):
@@ -58,7 +58,7 @@ def test_one_scene_is_split_by_place_within_its_area_of_interest(tmp_path, facto
     samples = loaded(tmp_path, scene, labels, DatasetSettings(aoi=aoi), shape=lambda grid: shape)
     (sample,), (example,) = split(samples, 0.2, 0, None)
     learnt = sample.labels(Box.of(shape)) != IGNORE
-    judged = example.open(RGB).read(Box.of(shape), shape).valid
+    judged = example.open(COLOUR).read(Box.of(shape), shape).valid
     assert not (learnt & judged).any()
     assert not (learnt | judged)[: int(99 * factor)].any()
     assert (
@@ -86,6 +86,35 @@ def test_tiles_that_overlap_never_lie_on_both_sides(tmp_path, placed):
     shared = np.prod(np.clip(128 - np.abs(first[:, None] - second), 0, None), axis=2) / 128**2
     assert shared.max() <= (0 if placed else 0.25)  # pixels alone can miss a shared corner
     assert len(training) > 18
+
+
+@pytest.mark.parametrize("shift", [0, 410])
+def test_scenes_that_overlap_give_up_the_same_ground(tmp_path, shift):
+    for number in (0, 1):
+        where = {"transform": metres(1, EAST + number * shift)}
+        write_raster(tmp_path / "images" / f"{number}.tif", texture(448, number), **where)
+        write_raster(tmp_path / "masks" / f"{number}.tif", dots(448), **where)
+    whole = Box.of((448, 448))
+    for seed in range(4):
+        training, validation = split(loaded(tmp_path), 0.2, seed, None)
+        learnt, judged = np.zeros((2, 448, 448 + shift), bool)
+        for sample in training:
+            learnt[:, int(sample.example.image.stem) * shift :][:, :448] |= (
+                sample.labels(whole) != IGNORE
+            )
+        for example in validation:
+            judged[:, int(example.image.stem) * shift :][:, :448] |= example.open(COLOUR).valid(
+                whole
+            )
+        assert not (learnt & judged).any()
+        assert (learnt.mean() > 0.6, judged.mean() > 0.1) == (True, True)
+
+
+def test_one_landslide_cannot_serve_both_sides(tmp_path):
+    scene = write_raster(tmp_path / "scene.tif", texture(300, 0))
+    labels = write_polygons(tmp_path / "one.gpkg", [pixel_box(70, 70, 100, 100)])
+    with pytest.raises(DatasetError, match="too few landslides"):
+        split(loaded(tmp_path, scene, labels), 0.2, 0, None)
 
 
 def test_too_little_ground_to_split_says_so(tmp_path):

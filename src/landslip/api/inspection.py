@@ -7,7 +7,7 @@ from typing import Any
 
 from landslip.api.options import settings
 from landslip.api.summary import describe
-from landslip.api.survey import describe_dataset
+from landslip.api.survey import colours_or_all, describe_dataset
 from landslip.datasets.folders import DatasetSettings, find_examples
 from landslip.datasets.layout import labelled_folders
 from landslip.errors import OptionError
@@ -59,12 +59,13 @@ def inspect(
             examples = find_examples(target, Path(labels) if labels else None, stated)
             unbounded = stated.model_copy(update={"aoi": None, "exclude": None})
             others = find_examples(Path(val), None, unbounded) if val else []
-            return describe_dataset(examples, others, card, sheet, progress)
+            wanted = card.wanted if model else colours_or_all(examples[0])
+            return describe_dataset(examples, others, wanted, sheet, progress)
         if val or sheet:
             raise OptionError(f"--val and --sheet go with a data set, and {target} is not one.")
         scenes = []
         for source in find_sources([target]):
-            with closing(Scene(source, card.bands, stated.reading(), card.ranges)) as scene:
+            with closing(Scene(source, card.wanted, stated.reading())) as scene:
                 share = round(float(scene.thumbnail(512).valid.mean()), 3)
                 scenes.append({"kind": "scene", **describe(scene, card), "valid_share": share})
     return scenes[0] if len(scenes) == 1 else {"kind": "scenes", "scenes": scenes}

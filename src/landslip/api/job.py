@@ -48,7 +48,7 @@ class Job:
         began = time.monotonic()
         folder = self.output / source.name
         inputs = [*source.files, *filter(None, [self.reading.aoi, self.reading.exclude])]
-        with closing(Scene(source, self.card.bands, self.reading, self.card.ranges)) as scene:
+        with closing(Scene(source, self.card.wanted, self.reading)) as scene:
             require_metres(scene.grid, self.stated_min_area, scene.path)
             network_settings = self._network_settings(scene)
             settings = network_settings | self.criteria.model_dump()

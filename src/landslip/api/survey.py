@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from landslip.datasets.census import Entry, census
 from landslip.datasets.folders import Example
 from landslip.datasets.labels import open_labels
-from landslip.errors import OptionError, OutputError
+from landslip.errors import OptionError, OutputError, SceneError
 from landslip.files import StrPath, writing_to
+from landslip.imagery.bands import COLOUR, Wanted
 from landslip.imagery.box import Box
 from landslip.imagery.resample import resample
-from landslip.model.card import Card
 from landslip.parallel import ordered_map, usable_cores
 from landslip.progress import Progress, tracked
 from landslip.report.sheet import COLUMNS, SIDE, write_sheet
@@ -26,10 +26,19 @@ from landslip.report.sheet import COLUMNS, SIDE, write_sheet
 ROWS = 6
 
 
+def colours_or_all(example: Example) -> Wanted:
+    """A data set need not suit the bundled model to be worth a look."""
+    try:
+        example.open(COLOUR).close()
+    except SceneError:
+        return Wanted(example.own_bands())
+    return COLOUR
+
+
 def describe_dataset(
     examples: Sequence[Example],
     validation: Sequence[Example],
-    card: Card,
+    wanted: Wanted,
     sheet: StrPath | None,
     progress: Progress,
 ) -> dict[str, Any]:
@@ -39,10 +48,10 @@ def describe_dataset(
     if path.exists():
         raise OutputError(f"{path} exists already. Give --sheet another name.")
     every = [*examples, *(replace(e, group=f"val/{e.group}".strip("/")) for e in validation)]
-    counted = ordered_map(lambda e: Entry.of(e, card.bands, card.ranges), every, usable_cores())
+    counted = ordered_map(lambda e: Entry.of(e, wanted), every, usable_cores())
     entries = list(tracked(counted, len(every), "Reading", progress))
     with writing_to(path.parent, path):
-        write_sheet(path, [_shown(example, card) for example in _spread(entries)])
+        write_sheet(path, [_shown(example, wanted) for example in _spread(entries)])
     return {"kind": "dataset", **census(entries, len(validation)), "contact_sheet": str(path)}
 
 
@@ -59,14 +68,17 @@ def _spread(entries: Sequence[Entry]) -> list[Example]:
     ]
 
 
-def _shown(example: Example, card: Card) -> tuple[str, NDArray[np.uint8], NDArray[np.bool_]]:
+def _shown(example: Example, wanted: Wanted) -> tuple[str, NDArray[np.uint8], NDArray[np.bool_]]:
     with (
-        closing(example.open(card.bands, card.ranges)) as scene,
+        closing(example.open(wanted)) as scene,
         closing(open_labels(example.labels, scene.grid, example.coding)) as labels,
     ):
         picture = scene.picture(2 * SIDE)
         shape = picture.shape[0], picture.shape[1]
         shares = resample(
-            lambda box: labels.read(box).landslide[None], scene.grid.shape, shape, Box.of(shape)
+            lambda box: (labels.read(box).landslide & scene.extent.read(box))[None],
+            scene.grid.shape,
+            shape,
+            Box.of(shape),
         )
     return f"{example.group}/{example.image.name}".strip("/"), picture, shares[0] >= 0.5

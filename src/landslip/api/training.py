@@ -1,5 +1,6 @@
 """`train`: fine-tune a model, or train one by a recipe."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
@@ -14,6 +15,8 @@ from landslip.progress import Progress, silent
 from landslip.training.finish import REPORT
 from landslip.training.recipe import load_recipe, parse_changes
 from landslip.training.run import Run
+
+log = logging.getLogger(__name__)
 
 
 class Trained(TypedDict):
@@ -89,6 +92,8 @@ def train(
         )
         examples = find_examples(Path(dataset), Path(labels) if labels else None, within)
         validation = find_examples(Path(val), None, stated) if val else None
+        if resume and not Path(output).exists():
+            log.info("There is no run in %s to resume, so a new one begins.", output)
         run = Run(chosen, examples, validation, Path(output), hardware, resume, devices)
         model = run(progress=progress)
     record = model.card.training

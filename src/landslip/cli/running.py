@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -40,6 +41,8 @@ def run(operation: str, parameters: Mapping[str, Any], as_text: Callable[[Any], 
             echo(as_text(finished))
         console.print(f"Error: {error}", style="red")
         raise Exit(2) from None
+    if operation == "train" and os.environ.get("RANK", "0") != "0":
+        return  # under torchrun, the first process speaks for all
     echo(json.dumps(result, allow_nan=False) if as_json else as_text(result))
 
 

@@ -12,7 +12,7 @@ from landslip.datasets.folders import Example
 from landslip.datasets.labels import open_labels
 from landslip.datasets.layout import part_of
 from landslip.datasets.likeness import Likeness, same_ground
-from landslip.imagery.scaling import Ranges
+from landslip.imagery.bands import Wanted
 
 LISTED = 50
 """Pairs of duplicates."""
@@ -26,9 +26,9 @@ class Entry(NamedTuple):
     likeness: Likeness
 
     @classmethod
-    def of(cls, example: Example, bands: Sequence[str], ranges: Ranges) -> "Entry":
+    def of(cls, example: Example, wanted: Wanted) -> "Entry":
         with (
-            closing(example.open(bands, ranges)) as scene,
+            closing(example.open(wanted)) as scene,
             closing(open_labels(example.labels, scene.grid, example.coding)) as labels,
         ):
             counts = np.zeros(2, np.int64)

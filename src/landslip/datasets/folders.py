@@ -10,11 +10,12 @@ from landslip.datasets.layout import Labelled, label_files, labelled_folders
 from landslip.datasets.pairing import pair, stems
 from landslip.errors import DatasetError
 from landslip.files import hash_of, parse_settings, read_toml, sha256
+from landslip.imagery.bands import Wanted, own_names
 from landslip.imagery.box import Box
 from landslip.imagery.overlay import is_vector
-from landslip.imagery.scaling import Ranges
 from landslip.imagery.scene import Reading, Scene
-from landslip.imagery.source import rasters_in, visible
+from landslip.imagery.source import Source, rasters_in, visible
+from landslip.imagery.values import find_alpha
 
 
 class DatasetSettings(Reading):
@@ -45,8 +46,13 @@ class Example:
     within: tuple[Box, ...] = ()
     """The only parts of the image that count, where a split has cut it up."""
 
-    def open(self, bands: Sequence[str], ranges: Ranges | None = None) -> Scene:
-        return Scene(self.image, bands, self.reading, ranges, self.within)
+    def open(self, wanted: Wanted) -> Scene:
+        return Scene(self.image, wanted, self.reading, self.within)
+
+    def own_bands(self) -> tuple[str, ...]:
+        """Names for all of the image's bands, or for those that its reading picks."""
+        with Source.of(self.image).open() as dataset:
+            return own_names(dataset, self.image, self.reading.bands, find_alpha(dataset))
 
 
 def find_examples(

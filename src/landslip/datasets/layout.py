@@ -11,13 +11,18 @@ from landslip.errors import DatasetError
 from landslip.imagery.overlay import is_vector
 from landslip.imagery.source import rasters_in, visible
 
-IMAGES = ("images", "image", "imgs", "img")
-MASKS = ("masks", "mask", "labels", "label", "gt", "annotations")
+IMAGES = ("images", "image", "img")
+MASKS = ("masks", "mask", "labels", "label", "gt")
 """In order of preference: CAS has `mask` for the classes, and `label` for pictures of them."""
+
+VAGUE_IMAGES, VAGUE_MASKS = ("imgs", "data"), ("annotations",)
+"""These can mean much else, so they count only in a pair."""
 
 Part = Literal["train", "val", "test"]
 
-_PART = re.compile(r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)[-_ ]?(?:data|set)?")
+_PART = re.compile(
+    r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)[-_ ]?(?:data|set|\d{4})?"
+)
 _NO_LANDSLIDE = re.compile(r"(?:non?|without)[-_ ]?(?:land)?slides?")
 
 log = logging.getLogger(__name__)
@@ -55,37 +60,48 @@ def labelled_folders(
     inner = _folders(folder)
     named: dict[str, dict[str, Path]] = defaultdict(dict)
     for path in inner:
-        words = re.split(r"[-_ ]+", path.name.casefold())
-        for role in {words[0], words[-1]} & {*IMAGES, *MASKS, "data"}:
+        words = re.split(r"[-_ ]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", path.name).casefold())
+        for role in {words[0], words[-1]} & {*IMAGES, *MASKS, *VAGUE_IMAGES, *VAGUE_MASKS}:
             named["_".join(word for word in words if word != role)][role] = path
+    pairs = {prefix: pair for prefix, roles in named.items() if (pair := _pair(roles))}
 
-    if "" in named and set(named[""]) != {"data"}:
-        yield from _plain_pair(folder, named[""], group, strict)
-        return
-    for prefix, roles in named.items():  # train_data and train_label, as in GDCLD
-        images, masks = _first(roles, (*IMAGES, "data")), _first(roles, MASKS)
-        if images and masks and not any(_has_masks(path) for path in (images, masks)):
-            inner = [path for path in inner if path not in roles.values()]
-            yield from _mirrored((*group, prefix), images, masks)
-        elif images and part_of(prefix) and len(named) > 1 and rasters_in(images):
-            yield from _unlabelled((*group, prefix), images)
-    for path in inner:
-        yield from labelled_folders(path, strict, (*group, path.name))
-
-
-def _plain_pair(
-    folder: Path, roles: dict[str, Path], group: tuple[str, ...], strict: bool
-) -> Iterator[Labelled]:
-    images = [roles[role] for role in IMAGES if role in roles]
-    if not images and "data" in roles:
-        images = [roles["data"]]
-    if len(images) == 1:
-        yield from _mirrored(group, images[0], _first(roles, MASKS))
-    elif images or strict:
-        found = ", ".join(path.name for path in roles.values())
+    plain = named.get("", {})
+    images = [plain[role] for role in IMAGES if role in plain]
+    if len(images) > 1 or (strict and plain.keys() & MASKS and "" not in pairs):
+        found = ", ".join(path.name for path in plain.values())
         raise DatasetError(
             f"{folder} needs one folder of images and one of masks. It has: {found}."
         )
+    if images and "" not in pairs:
+        yield from _unlabelled(group, images[0])
+        return
+
+    for prefix, pair in pairs.items():  # with a prefix, as in GDCLD's train_data and train_label
+        yield from _mirrored((*group, prefix) if prefix else group, *pair)
+    for prefix in (prefix for prefix in named if pairs and "" not in pairs and prefix not in pairs):
+        yield from _lone((*group, prefix), named[prefix])
+    used = {path for prefix in pairs for path in named[prefix].values()}
+    for path in (path for path in inner if path not in used):
+        if "" not in pairs or part_of(path.name) or _NO_LANDSLIDE.fullmatch(path.name.casefold()):
+            yield from labelled_folders(path, strict, (*group, path.name))
+        elif _has_masks(path):  # beside a whole data set, it is as likely a backup
+            log.warning("%s is left out, since it lies beside %s.", path, pairs[""][0])
+
+
+def _pair(roles: dict[str, Path]) -> tuple[Path, Path] | None:
+    images, masks = _first(roles, IMAGES + VAGUE_IMAGES), _first(roles, MASKS + VAGUE_MASKS)
+    if images and masks and not (_has_masks(images) or _has_masks(masks)):
+        return images, masks
+    return None
+
+
+def _lone(group: tuple[str, ...], roles: dict[str, Path]) -> Iterator[Labelled]:
+    """A folder of images or masks with no partner, where others beside it have one."""
+    images = _first(roles, IMAGES + (VAGUE_IMAGES if part_of(group[-1]) else ()))
+    if images and rasters_in(images):
+        yield from _unlabelled(group, images)
+    elif (masks := _first(roles, MASKS)) and rasters_in(masks):
+        raise DatasetError(f"{masks} has no folder of images to go with it.")
 
 
 def _mirrored(group: tuple[str, ...], images: Path, masks: Path | None) -> Iterator[Labelled]:
@@ -101,8 +117,10 @@ def _mirrored(group: tuple[str, ...], images: Path, masks: Path | None) -> Itera
     elif inner:
         raise DatasetError(f"{next(iter(inner.values()))} has no folder of that name in {images}.")
     for branch, partner in branches:
-        if partner or not own:  # beside images, a lone subfolder is previews or the like
+        if partner or not own:
             yield from _mirrored((*group, branch.name), branch, partner)
+        elif rasters_in(branch):  # beside images, it is as likely previews
+            log.warning("%s has no masks, so it is left out.", branch)
 
 
 def _unlabelled(group: tuple[str, ...], images: Path) -> Iterator[Labelled]:

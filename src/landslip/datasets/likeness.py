@@ -80,8 +80,7 @@ def _footprint(grid: Grid) -> Any:
 
 def _overlapping(footprints: list[Any]) -> Pairs:
     times = Counter(footprints)
-    limit = min(STAMPED, len(footprints))
-    shapes = np.array([shape if times[shape] < limit else None for shape in footprints], object)
+    shapes = np.array([shape if times[shape] < STAMPED else None for shape in footprints], object)
     found = shapely.STRtree(shapes).query(shapes)
     first, second = found[:, found[0] < found[1]]
     shared = shapely.area(shapely.intersection(shapes[first], shapes[second]))

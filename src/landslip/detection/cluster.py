@@ -199,4 +199,4 @@ def _scene(subject: _Subject, setup: _Setup) -> Scene:
             "Put it on storage that they share, under the same path."
         )
     card = _engine(setup)[1]
-    return Scene(subject.source, card.bands, subject.reading, card.ranges)
+    return Scene(subject.source, card.wanted, subject.reading)

@@ -27,7 +27,7 @@ def working_shape(grid: Grid, card: Card) -> Shape:
     """The shape at which the model's network sees a scene."""
     if card.windowing.mode == "resize":
         return card.windowing.size, card.windowing.size
-    return grid.working_shape(card.pixel_size)
+    return grid.working_shape(card.pixel_size, card.least_side)
 
 
 class Elsewhere(Protocol):

@@ -56,7 +56,7 @@ class OpenVinoEngine(Engine):
         request = requests.get()
         try:
             for index in range(len(windows)):
-                window = np.require(windows[index : index + 1], requirements="CW")
+                window = np.require(windows[index : index + 1], requirements=["C", "W"])
                 request.start_async(window, share_inputs=True)
                 request.wait()
                 probability[index] = request.get_output_tensor().data[0]

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from landslip.datasets.folders import Example, find_examples
 from landslip.datasets.layout import part_of
 from landslip.errors import DatasetError
-from landslip.imagery.bands import RGB
+from landslip.imagery.bands import RGB, Wanted
 from landslip.parallel import usable_cores
 from landslip.progress import Progress
 from landslip.training.inputs import band_names
 from landslip.training.recipe import Recipe
-from landslip.training.samples import Sample, load_samples, require_landslide
+from landslip.training.samples import Sample, load_samples, require_both_classes
 from landslip.training.split import split
 
 VALIDATION = "validation"
@@ -41,11 +41,11 @@ def make_split(
             )
     training = [e for e in examples if not any(_lies_in(e, name) for name in test)]
 
-    bands = band_names(recipe, RGB, examples[0])
+    wanted = Wanted(band_names(recipe, RGB, examples[0]))
 
     def counted(members: Sequence[Example]) -> list[Sample]:
         return load_samples(
-            members, bands, {}, lambda grid: grid.shape, None, usable_cores(), progress
+            members, wanted, lambda grid: grid.shape, None, usable_cores(), progress
         )
 
     def by_landslide(members: Sequence[Example]) -> list[Example]:
@@ -57,7 +57,7 @@ def make_split(
         raise DatasetError(f"All of {data} is for testing, which leaves nothing to train on.")
     if not validation:
         samples = counted(training)
-        require_landslide(samples, training)
+        require_both_classes(samples, training)
         kept, validation = split(samples, recipe.validation_share, 0, None, by_place=False)
         training = [sample.example for sample in kept]
     scored = {VALIDATION: validation, **regions}

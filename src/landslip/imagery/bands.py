@@ -2,12 +2,34 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from landslip.errors import SceneError
 from landslip.imagery.raster import Dataset
 
 RGB = ("red", "green", "blue")
+
+Ranges = dict[str, tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a model asks of a scene's bands."""
+
+    names: tuple[str, ...]
+    ranges: Ranges = field(default_factory=dict)
+    """The stored values that mean black and white in bands that are not light, such as slope.
+    Those mean the same in every scene, so no scene may stretch them."""
+    numbers: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """The bands that were picked by number in training, for each `layout_of` a file."""
+
+    @property
+    def light(self) -> list[int]:
+        return [at for at, name in enumerate(self.names) if name not in self.ranges]
+
+
+COLOUR = Wanted(RGB)
 
 _INITIALS = {"r": "red", "g": "green", "b": "blue", "n": "nir"}
 _COLOURS = ("red", "green", "blue", "nir")
@@ -92,6 +114,11 @@ def _known_as(dataset: Dataset) -> list[str]:
     ]
 
 
+def layout_of(dataset: Dataset) -> str:
+    """All that a file says of its bands, by which its like can be known again."""
+    return f"{', '.join(_known_as(dataset))}; {dataset.dtypes[0]}"
+
+
 def own_names(
     dataset: Dataset, path: Path, numbers: Sequence[int] | None, alpha: int | None
 ) -> tuple[str, ...]:
@@ -158,7 +185,8 @@ def choose_bands(
     if len(numbers) < len(wanted):
         raise SceneError(
             f"{path} has too few bands ({has}): {needs}. "
-            "Give a colour image, or name bands to stand in for them with --bands."
+            "Give a colour image, or name bands to stand in for them with --bands. "
+            "A model for these very bands is trained with --set bands=all."
         )
     raise SceneError(
         f"{path} does not say which of its bands ({has}) are {', '.join(wanted)}. "

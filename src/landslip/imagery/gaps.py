@@ -74,8 +74,8 @@ class Holes:
         """Left, top, right and bottom, within `box` of the scene at `shape`, of the tiles there."""
         corners = np.column_stack([self.tiles[:, :2], self.tiles[:, :2] + self.tiles[:, 2:]])
         corners = np.rint(corners * (shape[::-1] * 2)) - (box.left, box.top) * 2
-        corners = corners.clip(0, box.shape[::-1] * 2).astype(int)
-        return corners[(corners[:, :2] < corners[:, 2:]).all(axis=1)]
+        inside = corners.clip(0, box.shape[::-1] * 2).astype(int)
+        return inside[(inside[:, :2] < inside[:, 2:]).all(axis=1)]
 
     def covers(self, bands: NDArray[Any], box: Box, shape: Shape) -> NDArray[np.bool_]:
         hole = np.ones(box.shape, bool)

@@ -94,11 +94,17 @@ class Grid:
         steps = self.ground_steps(rows, columns)
         return np.abs(steps[:, 0, 0] * steps[:, 1, 1] - steps[:, 0, 1] * steps[:, 1, 0])
 
-    def working_shape(self, pixel_sizes: tuple[float, float] | None) -> Shape:
-        """The shape that brings each axis into a range of pixel sizes, in metres."""
+    def working_shape(self, pixel_sizes: tuple[float, float] | None, least_side: int = 0) -> Shape:
+        """The shape that brings each axis into a range of pixel sizes, in metres.
+
+        A scene that would shrink below `least_side` stays up to twice as fine as the range.
+        """
         if pixel_sizes is None or self.pixel_size is None:
             return self.shape
         finest, coarsest = pixel_sizes
+        if least_side:
+            metres = max(np.multiply(self.shape, self.pixel_size))
+            finest = min(max(metres / least_side, finest / 2), finest)
 
         def side(pixels: int, size: float) -> int:
             if finest / RANGE_SLACK <= size <= coarsest * RANGE_SLACK:

@@ -9,11 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from landslip.errors import SceneError
+from landslip.imagery.bands import Wanted
 from landslip.imagery.raster import Dataset
-
-Ranges = dict[str, tuple[float, float]]
-"""The stored values that a model takes for black and white in bands that are not light, such as
-slope. Those mean the same in every scene, so no scene may stretch them."""
 
 FULL_SCALES = {
     **dict.fromkeys([1, 100, 255, 10_000, 32_767, 65_535], 0.6),
@@ -59,10 +56,9 @@ class Scaling:
         return pixels
 
 
-def with_ranges(
-    light: Scaling, names: Sequence[str], ranges: Ranges, sample: NDArray[Any], path: Path
-) -> Scaling:
+def with_ranges(light: Scaling, wanted: Wanted, sample: NDArray[Any], path: Path) -> Scaling:
     """Scaling for all of a model's bands, from that of those which have no fixed range."""
+    names, ranges = wanted.names, wanted.ranges
     others = zip(light.black, light.white, strict=True)
     black, white = zip(*(ranges.get(name) or next(others) for name in names), strict=True)
     for name, (low, high) in ranges.items() if sample.size else ():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from landslip.files import Settings
-from landslip.imagery.bands import RGB, choose_bands
+from landslip.imagery.bands import COLOUR, RGB, Wanted, choose_bands, layout_of
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.collar import find_collars
 from landslip.imagery.extent import Extent
@@ -20,7 +20,7 @@ from landslip.imagery.gaps import Gap, find_holes, find_stand_ins
 from landslip.imagery.limits import check_dataset, check_grid
 from landslip.imagery.raster import Dataset, Handles, grid_of, unwritten
 from landslip.imagery.resample import resample
-from landslip.imagery.scaling import Ranges, Scaling, decide_scaling, with_ranges
+from landslip.imagery.scaling import Scaling, decide_scaling, with_ranges
 from landslip.imagery.source import Source
 from landslip.imagery.synthetic import SYNTHETIC_TAG
 from landslip.imagery.values import ValueReader, Values, find_alpha, patches, shrunk
@@ -59,9 +59,8 @@ class Scene:
     def __init__(
         self,
         source: Source | Path,
-        bands: Sequence[str] = RGB,
+        wanted: Wanted = COLOUR,
         reading: Reading | None = None,
-        ranges: Ranges | None = None,
         within: Sequence[Box] = (),
     ) -> None:
         self.source = source if isinstance(source, Source) else Source.of(source)
@@ -73,7 +72,10 @@ class Scene:
             self.grid = grid_of(dataset, reading.pixel_size)
             check_grid(self.grid, self.path)
             alpha = find_alpha(dataset)
-            self.bands = choose_bands(dataset, self.path, bands, reading.bands, alpha)
+            given = reading.bands
+            if given is None and wanted.numbers:
+                given = wanted.numbers.get(layout_of(dataset))
+            self.bands = choose_bands(dataset, self.path, wanted.names, given, alpha)
             self._values = ValueReader.of(dataset, self.bands, alpha, reading.nodata)
             self._holes = find_holes(dataset, self.bands[0])
             self._gaps: list[Gap] = [self._holes] if self._holes else []
@@ -95,8 +97,7 @@ class Scene:
                 row = 1, sample.shape[1]
                 sample = sample[:, ~stand_ins.covers(sample[:, None], Box.of(row), row)[0]]
         self._has_gaps = bool(self._values.marks or self._gaps)
-        ranges = ranges or {}
-        light = [at for at, name in enumerate(bands) if name not in ranges]
+        names, light = wanted.names, wanted.light
         if reading.range is not None or not light:
             basis = "--range" if light else "the model"
             black, white = reading.range or (0, 1)
@@ -105,9 +106,9 @@ class Scene:
             with self._full.borrow() as dataset:
                 numbers = [self.bands[at] for at in light]
                 self.scaling = decide_scaling(dataset, numbers, sample[light])
-        if ranges:
-            self.scaling = with_ranges(self.scaling, bands, ranges, sample, self.path)
-        self._shown = [bands.index(name) for name in RGB] if set(RGB) <= set(bands) else None
+        if wanted.ranges:
+            self.scaling = with_ranges(self.scaling, wanted, sample, self.path)
+        self._shown = [names.index(name) for name in RGB] if set(RGB) <= set(names) else None
 
     @property
     def nodata_marks(self) -> list[str]:

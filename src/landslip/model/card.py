@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from landslip.files import Settings, parse_settings
+from landslip.imagery.bands import Wanted
 
 FORMAT_VERSION = 1
 MULTIPLE = 32
@@ -69,8 +70,14 @@ class Card(Settings):
     ranges: dict[str, tuple[float, float]] = {}
     """Black and white, in stored values, of bands that are not scaled with the scene's light."""
 
+    band_numbers: dict[str, tuple[int, ...]] = {}
+    """Where training was told which bands to take: those, for each layout of file that it saw."""
+
     pixel_size: tuple[float, float] | None
     """Finest and coarsest metres at which the network works. None: scenes are never resampled."""
+
+    least_side: int = Field(default=0, ge=0, le=MAX_WINDOW)
+    """Pixels that a small, fine image keeps, because a network sees little in fewer."""
 
     windowing: Windowing
     threshold: float = Field(gt=0, le=1)
@@ -88,6 +95,10 @@ class Card(Settings):
         if self.pixel_size and not 0 < self.pixel_size[0] <= self.pixel_size[1]:
             raise ValueError("pixel_size must run from the finest to the coarsest")
         return self
+
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(self.bands, self.ranges, self.band_numbers)
 
     def with_windowing(self, window: Window | None, stride: int | None, blur: float | None) -> Self:
         return self.model_copy(update={"windowing": self.windowing.changed(window, stride, blur)})

@@ -77,7 +77,7 @@ class Case:
 @contextmanager
 def open_case(detector: Detector, example: Example) -> Iterator[Case]:
     with (
-        closing(example.open(detector.card.bands, detector.card.ranges)) as scene,
+        closing(example.open(detector.card.wanted)) as scene,
         closing(open_labels(example.labels, scene.grid, example.coding)) as labels,
         tempfile.TemporaryDirectory(prefix="landslip-") as scratch,
     ):

@@ -96,9 +96,8 @@ def _sensor(bands: Bands, rng: Generator) -> None:
 def _stretch(bands: Bands, rng: Generator) -> None:
     """As a GIS shows an image: clipped at both ends, with the bands together or each alone."""
     sample = bands[:, ::4, ::4].reshape(len(bands) if rng.random() < 0.5 else 1, -1)
-    sample = np.sort(sample, kind="stable") / 255
     ends = np.multiply([rng.uniform(0, 0.05), rng.uniform(0.9, 1)], sample.shape[1]).astype(int)
-    low, high = sample[:, ends].T[..., None]
+    low, high = np.sort(sample, kind="stable")[:, ends].T[..., None] / 255
     _look_up(bands, (LEVELS - low) / np.maximum(high - low, 0.3))
 
 

@@ -38,7 +38,7 @@ class Batches:
     ) -> None:
         self._sampler = SAMPLERS[recipe.sampler](samples, recipe)
         self._recipe, self._rank, self._processes = recipe, rank, processes
-        self._light = samples[0].light
+        self._light = samples[0].wanted.light
         self._sides = [recipe.tile, *(recipe.other_tiles if recipe.sampler == "mosaic" else ())]
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """What a new model takes: its bands, their ranges and its pixel sizes, as the data suggests."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -9,10 +10,8 @@ from torch import nn
 
 from landslip.datasets.folders import Example
 from landslip.errors import OptionError
-from landslip.imagery.bands import is_optical, own_names
-from landslip.imagery.scaling import Ranges
+from landslip.imagery.bands import Ranges, Wanted, is_optical, layout_of
 from landslip.imagery.source import Source
-from landslip.imagery.values import find_alpha
 from landslip.networks import Network
 from landslip.training.recipe import Recipe
 
@@ -27,8 +26,16 @@ def band_names(recipe: Recipe, usual: tuple[str, ...], example: Example) -> tupl
         return stated
     if stated is None and (given is None or len(given) == len(usual)):
         return usual
-    with Source.of(example.image).open() as dataset:
-        return own_names(dataset, example.image, given, find_alpha(dataset))
+    return example.own_bands()
+
+
+def band_numbers(examples: Sequence[Example]) -> dict[str, tuple[int, ...]]:
+    """The bands that the user picked, for each layout of file where they never varied."""
+    picked: dict[str, set[tuple[int, ...] | None]] = defaultdict(set)
+    for example in {(e.group, e.reading.bands): e for e in examples}.values():
+        with Source.of(example.image).open() as dataset:
+            picked[layout_of(dataset)].add(example.reading.bands)
+    return {layout: one for layout, (one, *others) in picked.items() if one and not others}
 
 
 def fixed_ranges(examples: Sequence[Example], bands: Sequence[str], known: Ranges) -> Ranges:
@@ -39,7 +46,7 @@ def fixed_ranges(examples: Sequence[Example], bands: Sequence[str], known: Range
         return ranges
     samples = []
     for example in examples[:: -(-len(examples) // IMAGES_FOR_RANGES)]:
-        with closing(example.open(bands)) as scene:
+        with closing(example.open(Wanted(tuple(bands)))) as scene:
             sample = scene.sample()
             samples.append(sample[:, :: max(1, sample.shape[1] // 5000)])
     values = np.concatenate(samples, axis=1)
@@ -56,7 +63,7 @@ def pixel_size_range(
     """The finest and coarsest pixels in the data, or None if any image does not say."""
     sizes: list[float] = []
     for example in examples:
-        with closing(example.open(bands)) as scene:
+        with closing(example.open(Wanted(tuple(bands)))) as scene:
             if scene.grid.pixel_size is None:
                 return None
             sizes += scene.grid.pixel_size

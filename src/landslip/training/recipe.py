@@ -31,7 +31,9 @@ Augmentation = Literal[
     "gaps",
 ]
 
-_OPTIONAL = "freeze teachers teaching validation_limit focus other_tiles plain_share".split()
+_OPTIONAL = (
+    "freeze teachers teaching least_side validation_limit focus other_tiles plain_share"
+).split()
 """Stored runs are filed under their recipe's identity, so a field that was not always there is
 part of it only when it is used."""
 
@@ -56,6 +58,7 @@ class Recipe(Settings):
     teaching: float = Field(default=0.5, gt=0, le=1)
 
     working_pixel_size: tuple[float, float] | None = None
+    least_side: int | None = Field(default=None, ge=0, le=4096)
     validation_share: float = Field(default=0.2, gt=0, lt=1)
     validation_limit: float | None = Field(default=None, gt=0)
     sampler: Literal["mosaic", "balanced", "uniform", "resize", "tiles"] = "mosaic"

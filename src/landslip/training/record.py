@@ -20,6 +20,7 @@ _FIRST_BUNDLED = {
     "network": "mobilenetv4-fpn",
     "pixel_size": (1, 5),
     "windowing": {"mode": "free", "size": 1024, "stride": 960},
+    "least_side": 0,
     "min_area_m2": 25,
 }
 """Release 0.1 did not store the card that a run began with."""
@@ -30,8 +31,8 @@ log = logging.getLogger(__name__)
 class Claim(NamedTuple):
     recipe: Recipe
     resuming: bool = False
-    validation: frozenset[str] = frozenset()
-    """The whole images that another release set aside, which this one might choose otherwise."""
+    validation: Sequence[str] = ()
+    """The images that release 0.1 validated on. It trained on all the others."""
     origin: Card | None = None
     """The card of that release's bundled model, if the run began from it."""
 
@@ -63,7 +64,7 @@ def claim(folder: Path, recipe: Recipe, data: str, resume: bool) -> Claim:
     log.info("%s was begun by another release, and goes on with the recipe that it stored.", folder)
     unstated = {"weights"} | ({"bands"} - recipe.model_fields_set)
     values = {key: value for key, value in stored.items() if key not in unstated}
-    whole = () if earlier.get("places") else earlier["validation"]
+    whole = () if "landslip" in earlier else earlier["validation"]
     origin = None
     if stored["start"] == "bundled":
         card = earlier.get("bundled") or load_model().card.model_dump() | _FIRST_BUNDLED
@@ -71,7 +72,7 @@ def claim(folder: Path, recipe: Recipe, data: str, resume: bool) -> Claim:
         origin = parse_settings(
             Card, card | {"training": {"started_from": started_from}}, folder / RECORD
         )
-    return Claim(parse_settings(Recipe, values, folder / RECORD), True, frozenset(whole), origin)
+    return Claim(parse_settings(Recipe, values, folder / RECORD), True, whole, origin)
 
 
 def write_record(folder: Path, recipe: Recipe, data: str, validation: Sequence[Example]) -> None:

@@ -20,7 +20,7 @@ from landslip.training.finish import finish
 from landslip.training.loop import CHECKPOINT, Trainer
 from landslip.training.recipe import Recipe
 from landslip.training.record import MODEL, claim, write_record
-from landslip.training.samples import Sample, load_samples, require_landslide
+from landslip.training.samples import Sample, load_samples, require_both_classes
 from landslip.training.sides import choose_sides
 from landslip.training.spool import Spool
 from landslip.training.start import begin
@@ -63,11 +63,10 @@ class Run:
 
             def load(examples: Sequence[Example], keep: bool) -> list[Sample]:
                 shape = partial(working_shape, card=start.card)
-                wanted = start.card.bands, start.card.ranges
                 samples = load_samples(
-                    examples, *wanted, shape, spool if keep else None, workers, progress
+                    examples, start.card.wanted, shape, spool if keep else None, workers, progress
                 )
-                require_landslide(samples, examples)
+                require_both_classes(samples, examples)
                 return samples
 
             sides = choose_sides(self.examples, self.validation, claimed, load)

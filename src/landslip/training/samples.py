@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from math import ceil, floor
 
 import numpy as np
 from numpy.typing import NDArray
+from rasterio.warp import transform
 
 from landslip.datasets.folders import Example
 from landslip.datasets.labels import Labels, open_labels
 from landslip.datasets.likeness import Likeness
 from landslip.errors import DatasetError
+from landslip.imagery.bands import Wanted
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.resample import resample
-from landslip.imagery.scaling import Ranges
 from landslip.imagery.scene import Scene
 from landslip.parallel import ordered_map
 from landslip.progress import Progress, tracked
@@ -41,19 +43,17 @@ class Sample:
     def __init__(
         self,
         example: Example,
-        bands: Sequence[str],
-        ranges: Ranges,
+        wanted: Wanted,
         shape: Callable[[Grid], Shape],
         spool: Spool | None,
     ) -> None:
         self.example = example
-        self.light = [at for at, name in enumerate(bands) if name not in ranges]
-        self._bands, self._ranges, self._spool = bands, ranges, spool
+        self.wanted, self._spool = wanted, spool
         self._pages: dict[Box, Ticket | None] = {}
         self._withheld: list[Box] = []
         cells = [np.empty((0, 4), np.int32)]
         with self._opened() as (scene, labels):
-            self.stored, self.shape = scene.grid.shape, shape(scene.grid)
+            self.grid, self.shape = scene.grid, shape(scene.grid)
             self.likeness = Likeness.of(scene)
             for tile in Box.of(self.shape).tiles((TILE, TILE)):
                 planes = _decode(scene, labels, self.shape, tile)
@@ -76,7 +76,7 @@ class Sample:
 
     def read(self, box: Box) -> Planes:
         """A box that lies within the working grid."""
-        planes = np.zeros((len(self._bands) + 1, *box.shape), np.uint8)
+        planes = np.zeros((len(self.wanted.names) + 1, *box.shape), np.uint8)
         planes[-1] = IGNORE
         for top in range(box.top // PAGE * PAGE, box.bottom, PAGE):
             for left in range(box.left // PAGE * PAGE, box.right, PAGE):
@@ -100,12 +100,21 @@ class Sample:
         planes[-1, inside.shape[0] :] = planes[-1, :, inside.shape[1] :] = IGNORE
         return planes
 
+    def place_of(self, box: Box, other: "Sample") -> Box:
+        """The least box here that covers one of another sample's. Both must have a CRS."""
+        theirs = box.rescaled(other.shape, other.grid.shape)
+        corners = np.array(
+            [[theirs.left, theirs.right] * 2, [theirs.top] * 2 + [theirs.bottom] * 2]
+        )
+        on_map = transform(other.grid.crs, self.grid.crs, *other.grid.transform @ tuple(corners))
+        columns, rows = np.round(~self.grid.transform @ tuple(np.array(on_map)), 3)
+        own = Box(floor(min(rows)), floor(min(columns)), ceil(max(rows)), ceil(max(columns)))
+        return own.rescaled(self.grid.shape, self.shape).overlap(Box.of(self.shape))
+
     def withhold(self, places: Sequence[Box], cells: Sequence[Box]) -> None:
         """Learn nothing from `places`, and draw no tile about `cells`, which lie within them."""
         self._withheld += places
-        corners = self.cells[:, :2]
-        gone = [((corners >= box[:2]) & (corners < box[2:])).all(axis=1) for box in cells]
-        self.cells = self.cells[~np.any(gone, axis=0)]
+        self.cells = self.cells[~np.any([cells_within(self.cells, box) for box in cells], axis=0)]
 
     def _page(self, page: Box) -> Planes:
         if self._spool and (ticket := self._pages[page]):
@@ -119,7 +128,7 @@ class Sample:
     def _opened(self) -> Iterator[tuple[Scene, Labels]]:
         example = self.example
         with (
-            closing(example.open(self._bands, self._ranges)) as scene,
+            closing(example.open(self.wanted)) as scene,
             closing(open_labels(example.labels, scene.grid, example.coding)) as labels,
         ):
             yield scene, labels
@@ -153,26 +162,39 @@ def _count_cells(labels: NDArray[np.uint8], box: Box) -> Cells:
     return np.column_stack(columns).astype(np.int32)
 
 
+def cells_within(cells: Cells, box: Box) -> NDArray[np.bool_]:
+    """Which cells begin in a box."""
+    tops, lefts = cells[:, 0], cells[:, 1]
+    return (box.top <= tops) & (tops < box.bottom) & (box.left <= lefts) & (lefts < box.right)
+
+
 def load_samples(
     examples: Sequence[Example],
-    bands: Sequence[str],
-    ranges: Ranges,
+    wanted: Wanted,
     shape: Callable[[Grid], Shape],
     spool: Spool | None,
     workers: int,
     progress: Progress,
 ) -> list[Sample]:
     """Those examples that have a labelled pixel, each resampled to the `shape` of its grid."""
-    loading = ordered_map(lambda e: Sample(e, bands, ranges, shape, spool), examples, workers)
+    loading = ordered_map(lambda e: Sample(e, wanted, shape, spool), examples, workers)
     return [s for s in tracked(loading, len(examples), "Reading", progress) if s.known]
 
 
-def require_landslide(samples: Sequence[Sample], examples: Sequence[Example]) -> None:
-    if not any(sample.landslide for sample in samples):
-        first = examples[0]
-        more = f" and the other {len(examples) - 1} label files" if len(examples) > 1 else ""
-        within = f" within {first.reading.aoi}" if first.reading.aoi else ""
+def require_both_classes(samples: Sequence[Sample], examples: Sequence[Example]) -> None:
+    first, landslide = examples[0], sum(sample.landslide for sample in samples)
+    more = f" and the other {len(examples) - 1} files" if len(examples) > 1 else ""
+    within = f" within {first.reading.aoi}" if first.reading.aoi else ""
+    labels = f"{first.labels or first.image}{more}{within}"
+    if not samples:
+        raise DatasetError(f"{first.image}{more}: no pixel{within} has both data and a label.")
+    if not landslide:
         raise DatasetError(
-            f"There is no landslide in {first.labels or first.image}{more}{within}. "
+            f"There is no landslide in {labels}. "
             "Check that these are the labels, and that they cover the images."
+        )
+    if landslide >= 0.99 * sum(sample.known for sample in samples):
+        raise DatasetError(
+            f"All is landslide in {labels}, so there is nothing to tell it from. "
+            "The labelled ground must take in stable ground too."
         )

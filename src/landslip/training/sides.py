@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -24,9 +25,8 @@ def choose_sides(
 ) -> Sides:
     """Validate on what the user gave, or on the data set's own validation part, or on a split."""
     recipe = claim.recipe
-    if validation is None and claim.validation:
-        validation = [e for e in examples if str(e.image) in claim.validation] or None
-        examples = [e for e in examples if str(e.image) not in claim.validation]
+    if claim.validation:
+        return _as_stored(examples, validation, claim.validation, load)
     parts = [part_of(example.group) for example in examples]
     training = [e for e, part in zip(examples, parts, strict=True) if part in ("train", None)]
     if not training:
@@ -57,6 +57,22 @@ def choose_sides(
             samples[crossing[0][0]].example.image,
         )
     return Sides(samples, [sample.example for sample in judged])
+
+
+def _as_stored(
+    examples: Sequence[Example],
+    validation: Sequence[Example] | None,
+    files: Sequence[str],
+    load: Load,
+) -> Sides:
+    """The data set may have moved, so an image is known by its path within it."""
+    ends = {Path(file).parts[-depth:] for file in files for depth in range(2, 12)}
+    depths = {e: 2 + len(Path(e.group).parts) for e in examples}
+    aside = set() if validation else {e for e, n in depths.items() if e.image.parts[-n:] in ends}
+    judged = list(validation or (e for e in examples if e in aside))
+    if len(judged) != len(files):
+        raise DatasetError(f"The run validated on {files[0]} and others, which cannot be found.")
+    return Sides(load([e for e in examples if e not in aside], True), judged)
 
 
 def _thinned(samples: list[Sample], pixels: float) -> list[Sample]:

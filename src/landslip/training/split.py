@@ -15,7 +15,7 @@ from landslip.datasets.folders import Example
 from landslip.datasets.likeness import same_ground
 from landslip.errors import DatasetError
 from landslip.imagery.box import Box
-from landslip.training.samples import CELL, Sample
+from landslip.training.samples import CELL, Sample, cells_within
 
 TRIES = 500
 PLACES = 30
@@ -46,69 +46,101 @@ def split(
     """
     if limit is not None:
         share = min(share, limit * 1e6 / sum(sample.known for sample in samples))
-    links: Links = defaultdict(list)
+    links = _links(samples)
+    rng = np.random.default_rng(seed)
+    aside: list[int] = []
+    places: dict[int, list[Box]] = defaultdict(list)
+    for members in _groups(samples):
+        if by_place and _suits_places(samples, members, links):
+            for index, square in _draw_squares(samples, members, links, share, rng):
+                places[index].append(square)
+        else:
+            aside += _draw_images(samples, members, links, share, rng)
+    landslides_aside = bool(sum(samples[index].landslide for index in aside))
+
+    leaking = {other for index in aside for other in links.get(index, ())}
+    for index, squares in [(index, list(own)) for index, own in places.items()]:
+        for other in links.get(index, ()):
+            if samples[other].grid.crs and samples[index].grid.crs:
+                theirs = (samples[other].place_of(box, samples[index]) for box in squares)
+                places[other] += [box for box in theirs if not box.empty]
+            else:
+                leaking.add(other)
+    if lost := leaking - set(aside):
+        log.info("%d images overlap those for validation, and are not trained on.", len(lost))
+
+    validation = [samples[index].example for index in sorted(aside)]
+    for index, squares in places.items():
+        if squares and index not in aside:
+            sample, before = samples[index], samples[index].landslide
+            sample.withhold([box.grown(GUARD) for box in squares], squares)
+            landslides_aside |= sample.landslide < before
+            within = tuple(box.rescaled(sample.shape, sample.grid.shape) for box in squares)
+            validation.append(replace(sample.example, within=within))
+    unused = leaking.union(aside)
+    training = [s for index, s in enumerate(samples) if index not in unused and s.known]
+    if not (landslides_aside and any(sample.landslide for sample in training)):
+        raise DatasetError(
+            f"{samples[0].example.image}{' and the rest' * (len(samples) > 1)}: there are too few "
+            "landslides on separate ground for both training and validation. "
+            "Label more, or give other labelled images with --val."
+        )
+    return Sides(training, validation)
+
+
+def _links(samples: Sequence[Sample]) -> Links:
+    """For each sample that shares ground with others, those others."""
+    links: Links = {}
     for first, second in sorted(same_ground([sample.likeness for sample in samples])):
-        links[first].append(second)
-        links[second].append(first)
+        links.setdefault(first, []).append(second)
+        links.setdefault(second, []).append(first)
+    return links
+
+
+def _groups(samples: Sequence[Sample]) -> list[list[int]]:
     groups: dict[str, list[int]] = defaultdict(list)
     for index, sample in enumerate(samples):
         groups[sample.example.group].append(index)
-    if all(len(members) == 1 for members in groups.values()):
-        groups = {"": list(range(len(samples)))}
-
-    rng = np.random.default_rng(seed)
-    aside: list[int] = []
-    places: list[Example] = []
-    for members in groups.values():
-        own = [samples[index] for index in members]
-        roomy = len(own) == 1 or sum(len(sample.cells) for sample in own) >= 4 * PLACES
-        if by_place and roomy and len(own) < FEW_IMAGES and not links.keys() & members:
-            places += _withhold_places(own, share, rng)
-        else:
-            local = {index: at for at, index in enumerate(members)}
-            near = {
-                local[a]: [local[b] for b in links[a] if b in local] for a in links.keys() & local
-            }
-            counts = np.array([(sample.landslide, sample.known) for sample in own])
-            aside += [members[at] for at in _draw(counts, share, rng, near)]
-
-    leaking = {other for index in aside for other in links.get(index, ())} - set(aside)
-    if leaking:
-        log.info("%d images overlap those for validation, and are not trained on.", len(leaking))
-    unused = leaking.union(aside)
-    training = [s for index, s in enumerate(samples) if index not in unused and s.known]
-    if not (aside or places) or not any(sample.landslide for sample in training):
-        raise DatasetError(
-            f"{samples[0].example.image}{' and the rest' * (len(samples) > 1)}: there are too few "
-            "landslides on separate ground to set some aside for validation. "
-            "Label more, or give other labelled images with --val."
-        )
-    return Sides(training, [samples[index].example for index in sorted(aside)] + places)
+    return [list(range(len(samples)))] if len(groups) == len(samples) else list(groups.values())
 
 
-def _withhold_places(samples: Sequence[Sample], share: float, rng: Generator) -> list[Example]:
-    """Take some squares out of the samples, and return examples that show only those."""
-    cells = sqrt(sum(len(sample.cells) for sample in samples) / PLACES)
+def _suits_places(samples: Sequence[Sample], members: list[int], links: Links) -> bool:
+    if len(members) >= FEW_IMAGES:
+        return False
+    if overlapping := [samples[i] for i in members if set(links.get(i, ())) & set(members)]:
+        return all(sample.grid.crs for sample in overlapping)
+    return len(members) == 1 or sum(len(samples[i].cells) for i in members) >= 4 * PLACES
+
+
+def _draw_images(
+    samples: Sequence[Sample], members: list[int], links: Links, share: float, rng: Generator
+) -> list[int]:
+    local = {index: at for at, index in enumerate(members)}
+    near = {local[a]: [local[b] for b in links[a] if b in local] for a in members if a in links}
+    counts = np.array([(samples[index].landslide, samples[index].known) for index in members])
+    return [members[at] for at in _draw(counts, share, rng, near)]
+
+
+def _draw_squares(
+    samples: Sequence[Sample], members: list[int], links: Links, share: float, rng: Generator
+) -> list[tuple[int, Box]]:
+    """Ground that several scenes show is offered once, by the scene with the most landslide."""
+    members = sorted(members, key=lambda index: -samples[index].landslide)
+    cells = sqrt(sum(len(samples[index].cells) for index in members) / PLACES)
     side = min(max(round(cells), 1) * CELL, LARGEST_PLACE)
-    squares: list[tuple[Sample, Box]] = []
-    counts = []
-    for sample in samples:
-        first = sample.cells[:, :2].min(axis=0)
-        corners, which = np.unique(
-            (sample.cells[:, :2] - first) // side, return_inverse=True, axis=0
-        )
+    squares, counts = [], []
+    for at, index in enumerate(members):
+        sample, own = samples[index], samples[index].cells
+        for earlier in (samples[i] for i in members[:at] if i in links.get(index, ())):
+            own = own[~cells_within(own, sample.place_of(Box.of(earlier.shape), earlier))]
+        if not len(own):
+            continue
+        first = own[:, :2].min(axis=0)
+        corners, which = np.unique((own[:, :2] - first) // side, return_inverse=True, axis=0)
         boxes = (Box.of((side, side), *corner) for corner in (first + side * corners).tolist())
-        squares += [(sample, box.overlap(Box.of(sample.shape))) for box in boxes]
-        counts.append(np.column_stack([np.bincount(which, sample.cells[:, c]) for c in (3, 2)]))
-    chosen: dict[Sample, list[Box]] = defaultdict(list)
-    for index in sorted(_draw(np.concatenate(counts), share, rng, {})):
-        chosen[squares[index][0]].append(squares[index][1])
-    for sample, own in chosen.items():
-        sample.withhold([box.grown(GUARD) for box in own], own)
-    return [
-        replace(sample.example, within=tuple(b.rescaled(sample.shape, sample.stored) for b in own))
-        for sample, own in chosen.items()
-    ]
+        squares += [(index, box.overlap(Box.of(sample.shape))) for box in boxes]
+        counts.append(np.column_stack([np.bincount(which.ravel(), own[:, c]) for c in (3, 2)]))
+    return [squares[at] for at in sorted(_draw(np.concatenate(counts), share, rng, {}))]
 
 
 def _draw(counts: NDArray[np.number], share: float, rng: Generator, links: Links) -> list[int]:

@@ -10,7 +10,13 @@ from landslip.imagery.bands import RGB
 from landslip.model.card import Card, Windowing
 from landslip.model.convert import load_network
 from landslip.model.file import load_model
-from landslip.training.inputs import band_names, carry_over, fixed_ranges, pixel_size_range
+from landslip.training.inputs import (
+    band_names,
+    band_numbers,
+    carry_over,
+    fixed_ranges,
+    pixel_size_range,
+)
 from landslip.training.recipe import Recipe
 
 USUAL_MEAN, USUAL_STD = 0.45, 0.225
@@ -46,6 +52,8 @@ def begin(
     stated = {
         "name": recipe.name,
         "pixel_size": recipe.working_pixel_size,
+        "band_numbers": start.card.band_numbers | band_numbers(examples),
+        "least_side": recipe.least_side,
         "windowing": windowing,
         "threshold": recipe.threshold,
         "min_area_m2": recipe.min_area,
@@ -70,6 +78,7 @@ def _continued(recipe: Recipe, examples: Sequence[Example], card: Card | None) -
     mean, std = (dict(zip(card.bands, values, strict=True)) for values in (card.mean, card.std))
     changes = {
         "bands": bands,
+        "band_numbers": {},
         "ranges": fixed_ranges(examples, bands, card.ranges),
         "mean": tuple(mean.get(band, USUAL_MEAN) for band in bands),
         "std": tuple(std.get(band, USUAL_STD) for band in bands),

@@ -86,7 +86,7 @@ def team(
             torch.set_num_threads(max(1, torch.get_num_threads() // devices))
         fabric = Fabric(
             accelerator=accelerator,
-            strategy=DDPStrategy(cluster_environment=cluster, find_unused_parameters=True),
+            strategy=DDPStrategy(cluster_environment=cluster, static_graph=True),
             devices=devices,
             num_nodes=machines,
             precision=_precision(cuda),
