@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Event
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,9 +19,12 @@ def usable_cores() -> int:
 
 
 def ordered_map(
-    work: Callable[[T], R], items: Sequence[T], workers: int
+    work: Callable[[T], R], items: Sequence[T], workers: int, stopping: Event | None = None
 ) -> Generator[R, None, None]:
-    """Like `map`, on threads, with few enough results waiting that memory stays flat."""
+    """Like `map`, on threads, with few enough results waiting that memory stays flat.
+
+    `stopping` is set once no more results are wanted, for work that takes long to heed.
+    """
     if workers == 1 or len(items) <= 1:
         yield from map(work, items)
         return
@@ -34,4 +38,6 @@ def ordered_map(
         while waiting:
             yield waiting.popleft().result()
     finally:
+        if stopping:
+            stopping.set()
         pool.shutdown(cancel_futures=True)

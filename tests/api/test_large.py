@@ -1,11 +1,15 @@
 """What only large scenes and long batches meet."""
 
+import threading
+import time
+
 import numpy as np
 import pytest
 import rasterio
 
 import landslip
 from landslip.api import batch, engines
+from landslip.detection import detector
 from landslip.detection.detector import Detector
 from landslip.detection.hardware import Hardware, open_engine
 from landslip.imagery.box import Box
@@ -77,12 +81,35 @@ def test_overviews_thin_the_raster_whatever_its_tiles(tmp_path):
 
 def test_the_picture_from_the_blocks_is_the_thinned_scene(tmp_path, scene, hillside, monkeypatch):
     for module in ("probability", "fusion"):
-        monkeypatch.setattr(f"landslip.detection.{module}.GLIMPSE_SIDE", 170)
+        monkeypatch.setattr(f"landslip.detection.{module}.GLIMPSE_SIDE", 160)
     model = load_model()
     card = model.card.with_windowing(128, 100, None)
-    detector = Detector(card, open_engine(model, card.windowing, Hardware(device="cpu")), 2, 100)
-    picture = detector.run(Scene(scene), tmp_path / "blocks").probability.picture()
+    runner = Detector(card, open_engine(model, card.windowing, Hardware(device="cpu")), 2, 100)
+    picture = runner.run(Scene(scene), tmp_path / "blocks").probability.picture()
     np.testing.assert_array_equal(picture, np.dstack(hillside[0][:, ::3, ::3]))
+
+
+def test_scenes_that_run_side_by_side_stop_when_the_batch_does(tmp_path, hillside, monkeypatch):
+    scenes = [write_raster(tmp_path / f"{s}.tif", hillside[0][:, :s, :s]) for s in (32, 400)]
+    stopped, fuse = threading.Event(), detector.fuse_block
+
+    def slow(scene, *more):
+        if scene.grid.shape == (400, 400):
+            stopped.wait()
+            time.sleep(0.01)
+        return fuse(scene, *more)
+
+    def interrupt(stage, done, total):
+        if done:
+            stopped.set()
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(detector, "fuse_block", slow)
+    with pytest.raises(KeyboardInterrupt):
+        landslip.detect(
+            scenes, tmp_path / "out", window=32, block=32, workers=2, progress=interrupt
+        )
+    assert [path.parent.name for path in tmp_path.glob("out/*/summary.json")] == ["32"]
 
 
 def test_a_batch_loads_the_model_once_and_keeps_its_order(tmp_path, hillside, monkeypatch):

@@ -62,10 +62,15 @@ def test_the_result_is_a_local_runs_even_if_workers_die(tmp_path, hillside, dask
     with cluster.distributed.Client(address) as client:
         loads = client.run(
             lambda: (
-                __import__("sys").modules["landslip.detection.cluster"]._engine.cache_info().misses
+                __import__("sys").modules["landslip.detection.remote"]._engine.cache_info().misses
             )
         )
     assert list(loads.values()) == [1, 1]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(cluster, "__version__", "9.9")
+        with pytest.raises(OptionError, match="scheduler needs Landslip 9"):
+            rasters("other", scenes, cluster=address)
 
     def kill(number, at):
         return lambda stage, done, total: (
@@ -80,6 +85,12 @@ def test_the_result_is_a_local_runs_even_if_workers_die(tmp_path, hillside, dask
     (resumed,) = landslip.detect(scenes[0], "stopped", aoi=aoi, **IN_BLOCKS)["scenes"]
     assert resumed["resumed_blocks"] >= 10
     assert resumed["files"]["probability.tif"] == local[0][0]
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1", "tcp://127.0.0.1:abc", "http://127.0.0.1:1"])
+def test_a_malformed_address_is_refused(tmp_path, scene, address):
+    with pytest.raises(OptionError, match="such as tcp://"):
+        landslip.detect(scene, tmp_path / "out", cluster=address)
 
 
 def test_a_scheduler_that_is_not_there_is_a_clear_error(tmp_path, scene, monkeypatch):

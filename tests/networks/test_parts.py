@@ -111,7 +111,7 @@ def test_a_missing_library_names_the_install_line(monkeypatch):
 
 def test_the_baselines_libraries_are_not_imported_for_other_networks():
     script = (
-        "import sys; from landslip import networks; build('lights-b0');"
+        "import sys; from landslip import networks; networks.build('lights-b0');"
         "assert not {'monai', 'segmentation_models_pytorch', 'transformers'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,19 +1,24 @@
 """Many scenes: small ones side by side, and large ones in turn with all the workers."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+from math import prod
 from typing import TypedDict, cast
 
 from landslip.api.job import Job
 from landslip.api.summary import Summary
+from landslip.detection.detector import working_shape
 from landslip.errors import DatasetError, LandslipError, OutputError, SceneError
-from landslip.imagery.raster import gdal_options
+from landslip.imagery.limits import check_grid
+from landslip.imagery.raster import gdal_options, grid_of
 from landslip.imagery.source import Source
 from landslip.parallel import ordered_map
-from landslip.progress import Progress, silent
+from landslip.progress import Progress
 
 SMALL = 1536**2
-"""Pixels, up to which a scene has too few blocks to keep many workers busy."""
+"""Pixels, stored or working, up to which a scene has too few blocks to keep many workers busy."""
 
 
 class Detections(TypedDict):
@@ -42,15 +47,19 @@ def run_batch(job: Job, sources: Sequence[Source], progress: Progress) -> Detect
     alone = replace(job, hardware=job.hardware.model_copy(update={"workers": 1}))
     outcomes: dict[Source, Summary | str] = {}
 
+    stopping = threading.Event()
+
+    def heed(stage: str, done: float, total: float) -> None:
+        if stopping.is_set():
+            raise KeyboardInterrupt
+
     def attempt(source: Source, beside_others: bool) -> Summary | str | None:
         """The summary or the error; or None for a scene that must wait for its turn."""
         try:
             if not beside_others:
                 return job.run(source, progress)
             with gdal_options():
-                with source.open() as dataset:
-                    small = dataset.height * dataset.width <= SMALL
-                return alone.run(source, silent) if small else None
+                return alone.run(source, heed) if _is_small(source, job) else None
         except (SceneError, DatasetError, OutputError) as error:
             return str(error)
 
@@ -60,9 +69,12 @@ def run_batch(job: Job, sources: Sequence[Source], progress: Progress) -> Detect
             progress("Scenes", len(outcomes), len(sources))
 
     progress("Scenes", 0, len(sources))
-    tried = ordered_map(lambda source: attempt(source, True), sources, job.hardware.threads)
-    for outcome, source in zip(tried, sources, strict=True):
-        note(source, outcome)
+    tried = ordered_map(
+        lambda source: attempt(source, True), sources, job.hardware.threads, stopping
+    )
+    with closing(tried):
+        for outcome, source in zip(tried, sources, strict=True):
+            note(source, outcome)
     for source in sources:
         if source not in outcomes:
             note(source, attempt(source, False))
@@ -73,6 +85,13 @@ def run_batch(job: Job, sources: Sequence[Source], progress: Progress) -> Detect
     if failed:
         raise BatchError(result)
     return result
+
+
+def _is_small(source: Source, job: Job) -> bool:
+    with source.open() as dataset:
+        grid = grid_of(dataset, job.reading.pixel_size)
+    check_grid(grid, source.path)
+    return max(prod(grid.shape), prod(working_shape(grid, job.card))) <= SMALL
 
 
 def _totals(done: list[Summary], failed: dict[str, str]) -> Detections:

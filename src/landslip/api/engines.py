@@ -1,7 +1,7 @@
 """The one engine of a `detect`, here or on a cluster."""
 
 import threading
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from importlib.util import find_spec
 
 from landslip.detection.detector import Elsewhere
@@ -27,9 +27,9 @@ class Engines:
                     "--cluster needs Dask. "
                     'In the Landslip source folder, run: pip install ".[cluster]"'
                 )
-            from landslip.detection.cluster import Cluster
+            from landslip.detection.cluster import joined
 
-            self._engine = stack.enter_context(closing(Cluster(cluster, model, card, hardware)))
+            self._engine = stack.enter_context(joined(cluster, model, card, hardware))
 
     def get(self) -> Engine | Elsewhere:
         with self._loading:

@@ -1,127 +1,121 @@
 """Running blocks on a Dask cluster. The workers read the scene themselves, from shared storage."""
 
 import logging
-import threading
+import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 from uuid import uuid4
 
 import distributed
 
 from landslip import __version__
-from landslip.detection.engine import Engine
-from landslip.detection.fusion import Fused, fuse_block
-from landslip.detection.hardware import Hardware, open_engine
+from landslip.detection import remote
+from landslip.detection.fusion import Fused
+from landslip.detection.hardware import Hardware
 from landslip.detection.windows import Block, Windows
-from landslip.errors import OptionError, SceneError
-from landslip.imagery.raster import gdal_options
-from landslip.imagery.scene import Reading, Scene
-from landslip.imagery.source import Source
-from landslip.model.card import Card, Windowing
-from landslip.model.file import BUNDLED, Model, load_model
+from landslip.errors import OptionError
+from landslip.imagery.scene import Scene
+from landslip.model.card import Card
+from landslip.model.file import BUNDLED, Model
 
 CONNECT_SECONDS = 5
 WORKERLESS_SECONDS = 60
 IN_FLIGHT = 3
 """Blocks for each of the cluster's threads. Finished ones wait in the workers' memory."""
 
-log = logging.getLogger(__name__)
+_ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}")
 
 
-@dataclass(frozen=True)
-class _Setup:
-    """What a worker needs to load the engine."""
+@contextmanager
+def joined(address: str, model: Model, card: Card, hardware: Hardware) -> Iterator["Cluster"]:
+    if not _ADDRESS.fullmatch(address):
+        raise OptionError(f"--cluster {address}: give an address such as tcp://10.0.0.1:8786.")
+    dask_log = logging.getLogger("distributed")  # it tells of every lost connection at length
+    level = dask_log.level
+    dask_log.setLevel(logging.CRITICAL)
+    try:
+        with _connect(address) as client:
+            yield Cluster(client, address, model, card, hardware)
+    finally:
+        dask_log.setLevel(level)
 
-    version: str
-    model: Path | None
-    sha256: str
-    windowing: Windowing
-    hardware: Hardware
 
-
-@dataclass(frozen=True)
-class _Subject:
-    """What it needs to open a scene. `run` keeps it from one that it opened for an earlier run."""
-
-    source: Source
-    reading: Reading
-    run: str
+def _connect(address: str) -> distributed.Client:
+    try:
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError, OverflowError) as error:
+        raise OptionError(
+            f"--cluster {address}: no Dask scheduler answers there ({error}). Start one with "
+            "`dask scheduler`, and give the address that it prints."
+        ) from error
 
 
 class Cluster:
-    """Runs `fuse_block` on the workers of a scheduler. Close it when done."""
+    """Runs `fuse_block` on the workers of a scheduler."""
 
-    def __init__(self, address: str, model: Model, card: Card, hardware: Hardware) -> None:
-        self._address, self._run = address, uuid4().hex
-        try:
-            self._client = distributed.Client(
-                address, timeout=CONNECT_SECONDS, set_as_default=False
-            )
-        except (OSError, ValueError) as error:
-            raise OptionError(
-                f"--cluster {address}: no Dask scheduler answers there. Start one with "
-                "`dask scheduler`, and give the address that it prints."
-            ) from error
-        try:
-            file = None if model.path == BUNDLED else model.path.resolve()
-            setup = _Setup(__version__, file, model.sha256, card.windowing, hardware)
-            asked = [self._submit(_describe, setup, workers=[w]) for w in self._workers()]
+    def __init__(
+        self, client: Any, address: str, model: Model, card: Card, hardware: Hardware
+    ) -> None:
+        self._client, self._address, self._run = client, address, uuid4().hex
+        file = None if model.path == BUNDLED else model.path.absolute()
+        self._setup = remote.Setup(file, model.sha256, card.windowing, hardware)
+        with self._watched():
+            workers = self._workers()
+            self._check_releases()
+            # A worker that is named may die, and then any other will do.
+            options = {"pure": False, "allow_other_workers": True}
+            asked = [
+                client.submit(remote.describe, self._setup, workers=w, **options) for w in workers
+            ]
             kinds = {self._result(future) for future in asked}
-        except BaseException:
-            self.close()
-            raise
         # A run has one precision, whatever its machines are.
         self.name = "+".join(sorted({name for name, _ in kinds}))
         self.precision = "bf16" if all(kind[1] == "bf16" for kind in kinds) else "fp32"
-        if len(kinds) > 1:
-            setup = replace(
-                setup, hardware=hardware.model_copy(update={"precision": self.precision})
-            )
-        self._setup = setup
 
     def fuse(
         self, scene: Scene, windows: Windows, blocks: Sequence[Block]
     ) -> Iterator[tuple[Block, Fused | None]]:
         """Each block with its result, in the order in which they finish."""
-        files = tuple(file.resolve() for file in scene.source.files)
-        areas = {k: v.resolve() for k in ("aoi", "exclude") if (v := getattr(scene.reading, k))}
-        reading = scene.reading.model_copy(update=areas)
-        subject = _Subject(replace(scene.source, files=files), reading, self._run)
         plain = Windows(replace(windows.down), replace(windows.across))  # without their caches
+        task = remote.fuse, self._setup, self.precision, remote.Subject.of(scene, self._run), plain
         coming = iter(blocks)
         running: dict[Any, Block] = {}
-        try:
+        with self._watched():
             while True:
                 room = IN_FLIGHT * sum(self._workers().values()) - len(running)
                 for block in islice(coming, max(room, 0)):
-                    running[self._submit(_fuse, self._setup, subject, plain, block)] = block
+                    running[self._client.submit(*task, block, pure=False)] = block
                 if not running:
                     return
                 with suppress(TimeoutError), self._client.as_current():
                     distributed.wait(list(running), 2, "FIRST_COMPLETED")
                 for future in [future for future in running if future.done()]:
                     yield running.pop(future), self._result(future)
-        except distributed.CancelledError as error:
-            raise self._lost("the scheduler dropped the work") from error
-        finally:
-            for future in running:
-                future.release()
 
-    def close(self) -> None:
-        self._client.close()
+    def _check_releases(self) -> None:
+        """Dask drops a worker that cannot unpack a task, so ask before sending any."""
 
-    def _submit(self, function: Any, *arguments: object, **where: object) -> Any:
-        # A worker that was named may die, and then any other will do.
-        return self._client.submit(
-            function, *arguments, pure=False, allow_other_workers=bool(where), **where
-        )
+        def release() -> str:  # being local, it travels whole, and needs nothing to be installed
+            try:
+                import landslip
+            except ImportError:
+                return "none"
+            return landslip.__version__
+
+        found = {"The scheduler": self._client.run_on_scheduler(release)}
+        found |= {
+            f"The worker {w}": v for w, v in self._client.run(release, on_error="ignore").items()
+        }
+        for machine, version in found.items():
+            if version != __version__:
+                raise OptionError(
+                    f"{machine} needs Landslip {__version__}, and has {version}. "
+                    'In the Landslip source folder there, run: pip install ".[cluster]"'
+                )
 
     def _result(self, future: Any) -> Any:
         while True:
@@ -129,74 +123,29 @@ class Cluster:
                 return future.result(timeout=10)
             except TimeoutError:
                 self._workers()
-            except distributed.KilledWorker as error:
-                raise self._lost("workers keep dying, perhaps for want of memory") from error
-            except distributed.CancelledError as error:
-                raise self._lost("the scheduler dropped the work") from error
-            except ModuleNotFoundError as error:
-                raise self._lost(f"a worker lacks {error.name}; install Landslip there") from error
 
     def _workers(self) -> dict[str, int]:
         """The threads of each, once there is any."""
         began = time.monotonic()
+        while self._client.scheduler is not None:
+            if threads := self._client.nthreads():
+                return threads
+            if time.monotonic() - began > WORKERLESS_SECONDS:
+                raise self._lost(f"it has had no worker for {WORKERLESS_SECONDS} s")
+            time.sleep(0.25)
+        raise self._lost("the scheduler no longer answers")
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
         try:
-            while not (threads := self._client.nthreads()):
-                if time.monotonic() - began > WORKERLESS_SECONDS:
-                    raise self._lost(f"it has had no worker for {WORKERLESS_SECONDS} s")
-                time.sleep(0.25)
-        except (OSError, AttributeError) as error:  # a closed client has no scheduler to ask
-            raise self._lost("the scheduler no longer answers") from error
-        return threads
+            yield
+        except distributed.KilledWorker as error:
+            raise self._lost("workers keep dying, perhaps for want of memory") from error
+        except (OSError, distributed.CancelledError, distributed.client.ClosedClientError) as error:
+            raise self._lost("the connection to it was lost") from error
 
     def _lost(self, cause: str) -> OptionError:
         return OptionError(
             f"--cluster {self._address}: {cause}. Finished blocks are kept, so run the same "
             "command again once the cluster is well."
         )
-
-
-_loading = threading.Lock()
-
-
-def _describe(setup: _Setup) -> tuple[str, str]:
-    with _loading:
-        engine = _engine(setup)[0]
-    return engine.name, engine.precision
-
-
-def _fuse(setup: _Setup, subject: _Subject, windows: Windows, block: Block) -> Fused | None:
-    with gdal_options():
-        with _loading:
-            engine = _engine(setup)[0]
-        return fuse_block(_scene(subject, setup), engine, windows, block)
-
-
-@lru_cache(1)
-def _engine(setup: _Setup) -> tuple[Engine, Card]:
-    worker = distributed.get_worker()
-    if setup.version != __version__:
-        raise OptionError(
-            f"The worker {worker.address} has Landslip {__version__}, not {setup.version}. "
-            "Install the same release everywhere."
-        )
-    model = load_model(setup.model)
-    if model.sha256 != setup.sha256:
-        raise OptionError(f"{model.path} is another model on the worker {worker.address}.")
-    host = urlsplit(worker.address).hostname
-    neighbours = [w for w in distributed.get_client().nthreads() if urlsplit(w).hostname == host]
-    hardware = setup.hardware.model_copy(update={"workers": worker.state.nthreads})
-    log.info("Loading %s", model.path)
-    return open_engine(
-        model, setup.windowing, hardware, sorted(neighbours).index(worker.address)
-    ), model.card
-
-
-@lru_cache(4)
-def _scene(subject: _Subject, setup: _Setup) -> Scene:
-    if not subject.source.path.exists():
-        raise SceneError(
-            f"{subject.source.path} is not there for the cluster's workers. "
-            "Put it on storage that they share, under the same path."
-        )
-    card = _engine(setup)[1]
-    return Scene(subject.source, card.wanted, subject.reading)

@@ -64,8 +64,8 @@ class FusedProbability:
         return not any(self._parts(self._upright(under)))
 
     def picture(self) -> NDArray[np.uint8]:
-        """The scene as `Scene.picture` gives it. A large one is not decoded again."""
-        if max(self.grid.shape) <= GLIMPSE_SIDE:
+        """The scene for a person to see. A large one is not decoded again."""
+        if min(max(self.grid.shape), max(self.working_shape)) < GLIMPSE_SIDE:
             return self._scene.picture(GLIMPSE_SIDE)
         step = glimpse_step(self.working_shape)
         shape = -(-self.working_shape[0] // step), -(-self.working_shape[1] // step)

@@ -2,7 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
 import torch
@@ -23,10 +25,9 @@ log = logging.getLogger(__name__)
 
 
 class TorchEngine(Engine):
-    """Puts the network in evaluation mode on `device`, and runs one block at a time.
+    """Puts the network in evaluation mode on `device`, and runs one batch at a time.
 
-    The threads that wait for their turn have read and cut up their blocks by then, which keeps the
-    device fed.
+    Threads read and stack their windows before they wait for their turn, which keeps it fed.
     """
 
     name = "pytorch"
@@ -36,7 +37,8 @@ class TorchEngine(Engine):
     ) -> None:
         self._device = torch.device(device)
         self._predictor = Predictor(network, card).eval()
-        self._predictor.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        with _with_room():
+            self._predictor.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._turn = threading.Lock()
         self._batch_pixels = BATCH_PIXELS[self._device.type]
         if precision == "auto":
@@ -50,18 +52,20 @@ class TorchEngine(Engine):
 
     def fuse(self, pieces: Iterable[Piece], shape: Shape) -> Sums:
         """Only bytes go to the device, and only the block's sums come back."""
-        waiting = list(pieces)
-        windows = torch.from_numpy(np.stack([piece.pixels for piece in waiting]))
-        weights = torch.from_numpy(np.array([np.append(p.by_row, p.by_column) for p in waiting]))
-        with self._turn, torch.inference_mode():
-            weights = weights.to(self._device)
+        coming = iter(pieces)
+        with torch.inference_mode(), _with_room():
             sums = torch.zeros(shape, device=self._device)  # whole numbers, so the order is free
-            done = 0
-            while done < len(waiting):
-                batch = self._batch(windows[done:])
-                own = slice(done, done + len(batch))
-                _add(sums, batch, weights[own], waiting[own])
-                done += len(batch)
+            for first in coming:
+                waiting = [
+                    first,
+                    *islice(coming, max(self._batch_pixels // first.pixels[0].size - 1, 0)),
+                ]
+                windows = torch.from_numpy(np.stack([piece.pixels for piece in waiting]))
+                with self._turn:
+                    while waiting:
+                        probability = self._batch(windows[-len(waiting) :])
+                        _add(sums, probability, waiting[: len(probability)])
+                        del waiting[: len(probability)]
             if sums.isnan().any():
                 raise broken_weights()
             return sums.to(torch.int16).cpu().numpy().view(np.uint16)
@@ -73,12 +77,9 @@ class TorchEngine(Engine):
             count = min(max(1, self._batch_pixels // each), len(windows))
             try:
                 return self._predict(windows[:count])
-            except torch.OutOfMemoryError as error:
-                if count == 1:
-                    raise OptionError(
-                        "The GPU has too little free memory for one window. "
-                        "Give a smaller --window, or use --device cpu."
-                    ) from error
+            except RuntimeError as error:
+                if count == 1 or not _out_of_memory(error):
+                    raise
             self._batch_pixels = count // 2 * each
             log.info("The GPU's memory ran out, so a batch is now %d windows.", count // 2)
 
@@ -88,7 +89,28 @@ class TorchEngine(Engine):
             return self._predictor(pixels).float()
 
 
-def _add(sums: Tensor, probability: Tensor, weights: Tensor, pieces: Sequence[Piece]) -> None:
+def _out_of_memory(error: RuntimeError) -> bool:
+    """cuDNN and cuBLAS report it in their own words."""
+    words = "out of memory", "ALLOC_FAILED"
+    return isinstance(error, torch.OutOfMemoryError) or any(word in str(error) for word in words)
+
+
+@contextmanager
+def _with_room() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not _out_of_memory(error):
+            raise
+        raise OptionError(
+            "The GPU has too little free memory. Give a smaller --window, or use --device cpu."
+        ) from error
+
+
+def _add(sums: Tensor, probability: Tensor, pieces: Sequence[Piece]) -> None:
+    weights = torch.tensor(
+        np.array([np.append(p.by_row, p.by_column) for p in pieces]), device=sums.device
+    )
     height, width = pieces[0].box.shape
     weighted = (
         probability[:, :height, :width] * weights[:, :height, None] * weights[:, None, height:]

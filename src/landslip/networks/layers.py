@@ -82,8 +82,11 @@ def _shifted_enlarging(source: int, target: int, like: Tensor) -> Tensor:
     """(target, source, 3): each source pixel's share in the pixel before, at and after a target."""
     sources, targets, taps = (torch.arange(n, device=like.device) for n in (source, target, 3))
     seen = targets[:, None, None] + taps - 1
-    place = ((seen + 0.5) * source / target - 0.5).clamp(min=0).minimum(sources[-1].float())
-    return (1 - (place - sources[:, None]).abs()).clamp(min=0) * ((seen >= 0) & (seen < target))
+    # In whole numbers of `unit` to a source pixel, since bf16 could not tell the places apart.
+    unit = 2 * target
+    place = ((2 * seen + 1) * source - target).clamp(min=0).minimum(unit * sources[-1])
+    share = (unit - (place - unit * sources[:, None]).abs()).clamp(min=0)
+    return (share * ((seen >= 0) & (seen < target))).float() / unit
 
 
 def use_stand_ins(module: nn.Module) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
 import shapely
 from numpy.typing import NDArray
 
@@ -26,7 +27,9 @@ class SceneReport:
     """Listens as landslides are outlined, and keeps the largest, thinned to the picture's scale."""
 
     def __init__(self, grid: Grid, picture: NDArray[np.uint8]) -> None:
-        self._grid, self._picture = grid, picture
+        thinned = PIL.Image.fromarray(picture)
+        thinned.thumbnail((PICTURE_SIDE, PICTURE_SIDE), PIL.Image.Resampling.BOX)
+        self._grid, self._picture = grid, np.asarray(thinned)
         self._pixel = max(1, max(grid.shape) / PICTURE_SIDE)
         self._largest: Fields = {}
 
