@@ -18,6 +18,10 @@ from landslip.model.runtime import openvino
 WORTH_COMPILING = 8_000_000
 """Pixels, from which a graph for one shape of window gains more than it takes to make."""
 
+_calling = threading.Lock()
+"""OpenVINO's bindings set up tables on first use, and two threads that both do so can deadlock.
+So they are entered one at a time. The work itself happens in `wait`, which needs no turn."""
+
 
 def has_bf16() -> bool:
     """OpenVINO's own default is bf16 only where the processor has instructions for it."""
@@ -39,7 +43,6 @@ class OpenVinoEngine(Engine):
         self.precision = "bf16" if native and precision != "fp32" else "fp32"
         self._model, self._graph, self._workers = model, model.graph(), workers
         self._shape: Shape = (side or -1, side or -1)
-        self._compiling = threading.Lock()
         self._requests = lru_cache(2)(self._compile)
 
     def tuned(self, window: Shape, count: int) -> Engine:
@@ -50,16 +53,19 @@ class OpenVinoEngine(Engine):
         return fixed
 
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
-        with self._compiling:
+        with _calling:
             requests = self._requests(self._shape)
         probability = np.empty((len(windows), *windows.shape[2:]), np.float32)
         request = requests.get()
         try:
             for index in range(len(windows)):
                 window = np.require(windows[index : index + 1], requirements=["C", "W"])
-                request.start_async(window, share_inputs=True)
+                with _calling:
+                    request.start_async(window, share_inputs=True)
                 request.wait()
-                probability[index] = request.get_output_tensor().data[0]
+                with _calling:
+                    answer = request.get_output_tensor().data
+                probability[index] = answer[0]
         finally:
             requests.put(request)
         return probability
