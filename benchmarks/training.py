@@ -39,7 +39,7 @@ def time_landslip(dataset: Path, folder: Path, **changes: object) -> tuple[float
 
 def time_plain(batch: int, tile: int) -> float:
     """Seconds for a step in fp32, on one batch that is ready in memory."""
-    network = landslip.networks.build("mobilenetv4-fpn")
+    network = landslip.networks.build(landslip.inspect()["network"])
     optimiser, loss = torch.optim.AdamW(network.parameters()), landslip.training.LceDiceLoss(0, 0)
     images, labels = torch.rand(batch, 3, tile, tile), torch.randint(2, (batch, tile, tile))
     ticks = []

@@ -34,7 +34,7 @@ _ADDRESS = re.compile(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}")
 def joined(address: str, model: Model, card: Card, hardware: Hardware) -> Iterator["Cluster"]:
     if not _ADDRESS.fullmatch(address):
         raise OptionError(f"--cluster {address}: give an address such as tcp://10.0.0.1:8786.")
-    dask_log = logging.getLogger("distributed")  # it tells of every lost connection at length
+    dask_log = logging.getLogger("distributed.client")  # it tells of a lost connection at length
     level = dask_log.level
     dask_log.setLevel(logging.CRITICAL)
     try:
