@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # its ndimage is slow to import, and is loaded only when first used
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from landslip.detection.engine import Engine, Piece, Sums
 from landslip.detection.windows import Block, Windows
@@ -83,7 +83,9 @@ def _mirrored_into_gaps(pixels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> 
     gaps = ~valid & ~pixels.any(axis=0)  # ground outside the area of interest is there to be seen
     if not gaps.any():
         return pixels
-    nearest = ndimage.distance_transform_edt(gaps, return_distances=False, return_indices=True)
+    nearest = scipy.ndimage.distance_transform_edt(
+        gaps, return_distances=False, return_indices=True
+    )
     here, edge = np.nonzero(gaps), nearest[:, gaps]
     across = np.clip(2 * edge - here, 0, np.subtract(gaps.shape, 1)[:, None])
     filled = pixels.copy()

@@ -5,8 +5,8 @@ from math import ceil
 from typing import Protocol
 
 import numpy as np
+import scipy  # its ndimage is slow to import, and is loaded only when first used
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from landslip.detection.fusion import CERTAIN, GLIMPSE_SIDE, UNSEEN, Fused, glimpse_step
 from landslip.detection.store import Store
@@ -108,7 +108,7 @@ class FusedProbability:
         wider = box.grown(reach).overlap(Box.of(self.working_shape))
         planes = np.array(self._sums(wider), np.float32)
         if self._blur:
-            planes = ndimage.gaussian_filter(
+            planes = scipy.ndimage.gaussian_filter(
                 planes, self._blur, mode="constant", radius=reach, axes=(1, 2)
             )
         return planes[:, *box.within(wider)]

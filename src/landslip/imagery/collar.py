@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # its ndimage is slow to import, and is loaded only when first used
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.raster import Dataset
@@ -111,7 +111,7 @@ def _trace(thin: Values, value: float, noise: float, shape: Shape, declared: boo
     nearly = _is_fill(thin.bands, value, RINGING[colour]) if noise else fill
 
     parts, large = _large_parts(fill, _rim(~thin.valid & ~fill), LARGE[colour], shape)
-    boxes = ndimage.find_objects(parts)
+    boxes = scipy.ndimage.find_objects(parts)
     pure = _is_fill(thin.bands, value, min(noise, 1))
     # Beside a collar, the ground is well on the way to the scene's typical brightness.
     step = max(0.3 * abs(typical - value), 0.7 * RINGING[colour] if noise else 0)
@@ -136,7 +136,7 @@ def _trace(thin: Values, value: float, noise: float, shape: Shape, declared: boo
     region = _widened(collar, 5 if lossy else 2)
     strip = np.ones_like(region)
     strip[8:-8, 8:-8] = False
-    region = ndimage.binary_propagation(
+    region = scipy.ndimage.binary_propagation(
         region, mask=strip & (nearly if lossy and colour == "white" else fill)
     )
     if region.shape != shape:
@@ -147,14 +147,14 @@ def _trace(thin: Values, value: float, noise: float, shape: Shape, declared: boo
 
 def _rim(invalid: Mask) -> Mask:
     """The outermost pixels with data: on the raster's edge, or beside no data that reaches it."""
-    parts, _ = ndimage.label(np.pad(invalid, 1, constant_values=True))
+    parts, _ = scipy.ndimage.label(np.pad(invalid, 1, constant_values=True))
     return _widened(parts == 1, 1)[1:-1, 1:-1] & ~invalid
 
 
 def _large_parts(
     fill: Mask, rim: Mask, least: tuple[float, float], shape: Shape
 ) -> tuple[NDArray[np.int32], list[int]]:
-    parts, count = ndimage.label(fill)
+    parts, count = scipy.ndimage.label(fill)
     contact = np.bincount(parts[rim], minlength=count + 1) / (2 * sum(fill.shape))
     area = np.bincount(parts.ravel(), minlength=count + 1) / parts.size
     large = (contact >= least[0]) | (area >= least[1])
@@ -166,4 +166,4 @@ def _large_parts(
 
 
 def _widened(mask: Mask, pixels: int) -> Mask:
-    return ndimage.maximum_filter(mask, size=2 * pixels + 1)
+    return scipy.ndimage.maximum_filter(mask, size=2 * pixels + 1)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+import scipy  # its ndimage is slow to import, and is loaded only when first used
 from affine import Affine
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from landslip.imagery.box import Shape
 
@@ -22,7 +22,7 @@ def draw_hillside(shape: Shape, seed: int = 0) -> tuple[NDArray[np.uint8], NDArr
     rng = np.random.default_rng(seed)
 
     def noise(*sigma: float) -> NDArray[np.float64]:
-        field = ndimage.gaussian_filter(
+        field = scipy.ndimage.gaussian_filter(
             rng.standard_normal(shape), sigma if sigma[1:] else sigma[0]
         )
         return field / (field.std() or 1)
