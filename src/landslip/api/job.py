@@ -87,7 +87,8 @@ class Job:
         """Write the files into the result's stage, and return the summary."""
         workers = self.hardware.threads
         detector = Detector(self.card, self.engines.get(), workers, self.block)
-        origin: dict[str, Any] = describe(scene, self.card) | {
+        shape = detector.shape_for(scene)
+        origin: dict[str, Any] = describe(scene, self.card, shape) | {
             "model": {
                 "file": str(self.model.path.resolve()),
                 "sha256": self.model.sha256,
@@ -98,7 +99,7 @@ class Job:
             "windowing": self.card.windowing.model_dump(),
         }
         scratch = result.scratch({"version": __version__, "settings": settings, "origin": origin})
-        fused, resumed = detector.run(scene, scratch, progress)
+        fused, resumed = detector.run(scene, scratch, progress, shape)
 
         staged = {name: result.stage / file for name, file in FILES.items() if file in self.files}
         report = SceneReport(scene.grid, fused.picture()) if "report" in staged else None

@@ -7,6 +7,7 @@ from typing import Any, NotRequired, TypedDict
 from landslip import __version__
 from landslip.detection.detector import working_shape
 from landslip.errors import SceneError
+from landslip.imagery.box import Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.scene import Scene
 from landslip.inventory.landslides import Criteria, Landslides
@@ -39,9 +40,9 @@ class Summary(TypedDict):
     skipped: NotRequired[bool]
 
 
-def describe(scene: Scene, card: Card) -> dict[str, Any]:
-    """How a scene is read for a model."""
-    grid, shape = scene.grid, working_shape(scene.grid, card)
+def describe(scene: Scene, card: Card, shape: Shape | None = None) -> dict[str, Any]:
+    """How a scene is read for a model. `shape` is the working one, if a trial has found it."""
+    grid, shape = scene.grid, shape or working_shape(scene.grid, card)
     size = working = None
     warnings = [NO_PIXEL_SIZE]
     if grid.pixel_size is not None:

@@ -8,9 +8,10 @@ from typing import NamedTuple, Protocol
 from landslip.detection.engine import Engine
 from landslip.detection.fusion import Fused, fuse_block, on_scene
 from landslip.detection.probability import FusedProbability
+from landslip.detection.scale import steadiest_shape
 from landslip.detection.store import FolderStore, Store
 from landslip.detection.windows import Block, Windows
-from landslip.imagery.box import Shape
+from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.scene import Scene
 from landslip.model.card import Card
@@ -24,7 +25,7 @@ WIDEST_STRIP = 32_768
 
 
 def working_shape(grid: Grid, card: Card) -> Shape:
-    """The shape at which the model's network sees a scene."""
+    """The shape at which the model's network sees a scene, as far as its grid tells."""
     if card.windowing.mode == "resize":
         return card.windowing.size, card.windowing.size
     return grid.working_shape(card.pixel_size, card.least_side)
@@ -55,12 +56,34 @@ class Detector:
     workers: int = 1
     block: int = BLOCK
 
-    def run(self, scene: Scene, scratch: Path, progress: Progress = silent) -> Detection:
+    def shape_for(self, scene: Scene) -> Shape:
+        """The working shape, which for a scene with no pixel size may take a trial."""
+        if scene.grid.measurable or not self.card.seek_scale or self.card.windowing.mode != "free":
+            return working_shape(scene.grid, self.card)
+
+        def predict(shape: Shape, places: Sequence[Box]) -> FusedProbability:
+            windows = Windows.plan(shape, self.card.windowing)
+            near = [box.rescaled(scene.grid.shape, shape).grown(1) for box in places]
+            blocks = windows.blocks((BLOCK // 4, BLOCK // 4))
+            store: dict[Block, Fused | None] = dict.fromkeys(blocks)
+            work = [
+                block
+                for block in blocks
+                if not all(on_scene(scene, windows, block).overlap(box).empty for box in near)
+            ]
+            store.update(self._fuse(scene, windows, work))
+            return FusedProbability(scene, shape, blocks, store, 0)
+
+        return steadiest_shape(scene, predict)
+
+    def run(
+        self, scene: Scene, scratch: Path, progress: Progress = silent, shape: Shape | None = None
+    ) -> Detection:
         """Run the network over a scene, but for the blocks that are already in `scratch`.
 
         The result reads from `scratch` and from the scene, so both must outlive it.
         """
-        windows = Windows.plan(working_shape(scene.grid, self.card), self.card.windowing)
+        windows = Windows.plan(shape or self.shape_for(scene), self.card.windowing)
         blocks = windows.blocks(self._block_shape(scene, windows))
         small = windows.shape[0] * windows.shape[1] <= min(self.block, BLOCK // 2) ** 2
         # A small scene is too quick to be worth resuming.

@@ -79,6 +79,9 @@ class Card(Settings):
     least_side: int = Field(default=0, ge=0, le=MAX_WINDOW)
     """Pixels that a small, fine image keeps, because a network sees little in fewer."""
 
+    seek_scale: bool = False
+    """Whether a scene with no pixel size is shrunk to the scale that suits the network best."""
+
     windowing: Windowing
     threshold: float = Field(gt=0, le=1)
     min_area_m2: float = Field(ge=0)

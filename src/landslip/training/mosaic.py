@@ -21,6 +21,9 @@ from landslip.training.samples import CELL, Planes, Sample
 CUT_ANYWAY = 0.25
 """The chance of cutting a tile in two although one image could fill it."""
 
+CLOSEST = 3
+"""How much a close-up may be enlarged beyond the recipe's zoom."""
+
 LEAST_PIECE = 48
 STRETCH = 1.2
 
@@ -82,6 +85,8 @@ class MosaicSampler:
     def _fill(self, shape: Shape, rng: Generator, cut: bool = False) -> Planes:
         places = self._on_landslides if rng.random() < self._recipe.focus else self._anywhere
         zoom = exp(rng.uniform(log(self._recipe.zoom[0]), log(self._recipe.zoom[1])))
+        if self._recipe.close_ups and rng.random() < self._recipe.close_ups:
+            zoom = self._recipe.zoom[1] * CLOSEST ** rng.random()
         return self._fill_from(places.draw(rng), zoom, shape, rng, cut)
 
     def _fill_from(

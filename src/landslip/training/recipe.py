@@ -32,7 +32,8 @@ Augmentation = Literal[
 ]
 
 _OPTIONAL = (
-    "freeze teachers teaching least_side validation_limit focus other_tiles plain_share"
+    "freeze teachers teaching least_side seek_scale validation_limit focus close_ups other_tiles "
+    "plain_share"
 ).split()
 """Stored runs are filed under their recipe's identity, so a field that was not always there is
 part of it only when it is used."""
@@ -58,6 +59,7 @@ class Recipe(Settings):
     teaching: float = Field(default=0.5, gt=0, le=1)
 
     working_pixel_size: tuple[float, float] | None = None
+    seek_scale: bool | None = None
     least_side: int | None = Field(default=None, ge=0, le=4096)
     validation_share: float = Field(default=0.2, gt=0, lt=1)
     validation_limit: float | None = Field(default=None, gt=0)
@@ -65,6 +67,7 @@ class Recipe(Settings):
     group_weights: dict[str, NonNegativeFloat] = {}
     anchors: int = Field(default=100, ge=1, le=1000)
     zoom: tuple[float, float] = (0.7, 1.4)
+    close_ups: float = Field(default=0, ge=0, le=1)
     focus: float = Field(default=0, ge=0, le=1)
     tile: Side = 192
     other_tiles: tuple[Side, ...] = ()

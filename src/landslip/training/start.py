@@ -53,6 +53,7 @@ def begin(
         "name": recipe.name,
         "pixel_size": recipe.working_pixel_size,
         "band_numbers": start.card.band_numbers | band_numbers(examples),
+        "seek_scale": recipe.seek_scale,
         "least_side": recipe.least_side,
         "windowing": windowing,
         "threshold": recipe.threshold,
