@@ -59,7 +59,9 @@ def main() -> None:
     for name, scores in stated.items():
         pixels, own = scores["pixels"], scores["landslide"]
         figures = [f"{own[key] or 0:.3f}" for key in ("iou", "precision", "recall")]
-        figures.append(", ".join(map(str, scores["objects"].values())))
+        figures.append(
+            ", ".join(str(scores["objects"][key]) for key in ("found", "missed", "false"))
+        )
         figures.append(f"{unstated[name]['landslide']['iou'] or 0:.3f}")
         figures.append(f"{(pixels['tp'] + pixels['fp']) / sum(pixels.values()):.2%}")
         print(f"| {name} | {' | '.join(figures)} |")

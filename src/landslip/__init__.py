@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from landslip.api.demonstration import demo
     from landslip.api.detection import detect
     from landslip.api.evaluation import evaluate
+    from landslip.api.exporting import export
     from landslip.api.inspection import inspect
     from landslip.api.scoring import score
     from landslip.api.training import train
@@ -32,6 +33,7 @@ __all__ = [
     "demo",
     "detect",
     "evaluate",
+    "export",
     "inspect",
     "score",
     "train",
@@ -43,6 +45,7 @@ _HOMES = {
     "demo": "demonstration",
     "detect": "detection",
     "evaluate": "evaluation",
+    "export": "exporting",
     "inspect": "inspection",
     "score": "scoring",
     "train": "training",

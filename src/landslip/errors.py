@@ -31,11 +31,12 @@ class MissingExtraError(LandslipError, ImportError):
     """An optional part of Landslip is not installed."""
 
 
-def require_training_extra(purpose: str) -> None:
+def require_training_extra(purpose: str, *more: str) -> None:
     """Stop with the install line unless PyTorch and its companions are there."""
     if not all(
-        find_spec(module) for module in ("torch", "timm", "lightning", "safetensors", "cv2")
+        find_spec(module) for module in ("torch", "timm", "lightning", "safetensors", "cv2", *more)
     ):
         raise MissingExtraError(
-            f'{purpose} needs PyTorch. In the Landslip source folder, run: pip install ".[train]"'
+            f"{purpose} needs PyTorch and its companions. "
+            'In the Landslip source folder, run: pip install ".[train]"'
         )

@@ -1,9 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 
 import landslip
-from landslip.errors import DatasetError
-from tests.helpers import PLAIN, pixel_box, write_dataset, write_polygons, write_raster
+from landslip.errors import DatasetError, OptionError, OutputError
+from tests.helpers import PLAIN, pixel_box, read_band, write_dataset, write_polygons, write_raster
 
 
 def rectangle(top, left, bottom, right):
@@ -25,7 +27,7 @@ def files(tmp_path):
 def test_rasters_and_polygons_score_alike(files, kinds):
     scores = landslip.score(files / f"predicted.{kinds[0]}", files / f"true.{kinds[1]}")
     assert scores["pixels"] == {"tp": 150, "fp": 50, "fn": 100, "tn": 1700}
-    assert scores["objects"] == {"found": 1, "missed": 0, "false": 0}
+    assert scores["objects"] == {"found": 1, "missed": 0, "false": 0, "split": 0, "merged": 0}
 
 
 def test_polygons_against_polygons(files):
@@ -67,7 +69,7 @@ def test_evaluate_is_detect_and_then_score(tmp_path):
     assert evaluated["pixels"]["tp"] > 0
     assert evaluated == landslip.score(tmp_path / "out", tmp_path / "data")
     east = landslip.score(tmp_path / "out" / "east", tmp_path / "data" / "east" / "masks")
-    assert east == evaluated["groups"]["east"]
+    assert east == evaluated["groups"]["east"] | {"match_iou": 0.5}
 
 
 def test_each_file_of_a_result_scores_the_same(tmp_path, scene, hillside):
@@ -75,7 +77,8 @@ def test_each_file_of_a_result_scores_the_same(tmp_path, scene, hillside):
     truth = write_raster(tmp_path / "truth.tif", hillside[1].astype(np.uint8))
     expected = landslip.evaluate(scene, labels=truth)
     for name in ("", "mask.tif", "probability.tif", "landslides.gpkg"):
-        assert landslip.score(tmp_path / "out" / "scene" / name, truth) == expected
+        without_curve = {"curve": None} if name.endswith("gpkg") else {}
+        assert landslip.score(tmp_path / "out" / "scene" / name, truth) == expected | without_curve
 
 
 def test_the_bundled_model_on_the_real_validation_images(shared):
@@ -110,3 +113,29 @@ def test_what_would_score_falsely_is_refused(files):
     ]:
         with pytest.raises(landslip.LandslipError, match=message):
             landslip.score(*arguments, **options)
+
+
+def test_the_map_shows_hits_misses_and_false_alarms_and_replaces_nothing(files):
+    pair, out = (files / "predicted.tif", files / "true.gpkg"), files / "scores"
+    aoi = write_polygons(files / "aoi.gpkg", [pixel_box(0, 0, 30, 50)])
+    scores = landslip.score(*pair, aoi=aoi, output=out, match_iou=0.6)
+    outcomes = read_band(out / "predicted.agreement.tif")
+    assert outcomes[[0, 15, 15, 15, 35], [0, 20, 35, 12, 0]].tolist() == [0, 1, 2, 3, 255]
+    assert (scores["objects"]["found"], scores["area"]["error"]) == (0, pytest.approx(-0.2))
+    assert json.loads((out / "scores.json").read_text())["pixels"] == scores["pixels"]
+    assert len(list(out.iterdir())) == 3
+    with pytest.raises(OutputError, match="--overwrite"):
+        landslip.score(*pair, output=out)
+    with pytest.raises(OptionError, match="--match-iou"):
+        landslip.score(*pair, match_iou=50)
+
+
+def test_evaluate_writes_a_map_for_each_image_and_the_curve(tmp_path):
+    for group in ("east", "<west>"):
+        write_dataset(tmp_path / "data" / group, 1)
+    scores = landslip.evaluate(tmp_path / "data", output=tmp_path / "out")
+    assert len(list(tmp_path.glob("out/*_image_0.agreement.tif"))) == 2
+    assert scores["curve"]["best_iou"] >= scores["landslide"]["iou"] - 0.01
+    page = (tmp_path / "out/scores.html").read_text(encoding="utf-8")
+    assert "<polyline" in page
+    assert "<west>" not in page

@@ -7,11 +7,12 @@ from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.crs import CRS
-from rasterio.features import rasterize
+from rasterio.features import rasterize, shapes
 from scipy import ndimage
 
 from landslip.imagery.grid import Grid
 from landslip.inventory import cog, components, outlines
+from landslip.inventory.folder import FILES
 from landslip.inventory.landslides import Criteria, Landslides
 from landslip.inventory.products import write_products
 from landslip.progress import silent
@@ -24,8 +25,12 @@ def inventory(percent, grid=None, criteria=HALF, tile=(2048, 2048), workers=1):
     grid = grid or Grid(percent.shape, METRE, CRS.from_string(UTM))
     landslides = Landslides.find(ArrayProbability(percent, grid), criteria, workers, tile)
     with scratch_folder() as folder:
-        write_products(landslides, folder / "m.tif", folder / "l.gpkg", None, workers, silent)
-        return landslides, read_band(folder / "m.tif"), *read_polygons(folder / "l.gpkg")
+        write_products(landslides, folder, FILES.values(), None, workers, silent)
+        return (
+            landslides,
+            read_band(folder / "mask.tif"),
+            *read_polygons(folder / "landslides.gpkg"),
+        )
 
 
 @given(
@@ -56,6 +61,7 @@ def test_any_tiling_gives_the_regions_of_the_whole_array(shape, tile, density, m
     assert fields["id"].tolist() == list(range(1, len(regions) + 1))
     np.testing.assert_array_equal(mask, np.where(percent == 255, 255, sum(regions)))
     assert shapely.is_valid(polygons).all()
+    assert shapely.union_all(polygons).area == pytest.approx(shapely.area(polygons).sum())
     for index, region in enumerate(regions):
         assert polygons[index].geom_type == "Polygon"
         np.testing.assert_array_equal(rasterize([polygons[index]], shape, transform=METRE), region)
@@ -72,6 +78,16 @@ def test_a_ring_across_many_tiles_is_one_polygon_with_its_hole():
     assert [len(ring.coords) for ring in (polygon.exterior, *polygon.interiors)] == [5, 5]
     measures = [fields[name][0] for name in ("area_m2", "perimeter_m", "length_m", "width_m")]
     assert measures == pytest.approx([5600, 560, 100, 80], rel=1e-4)
+
+
+def test_a_disc_has_a_circles_perimeter_and_stays_within_half_a_pixel_of_the_mask():
+    disc = np.hypot(*np.ogrid[-50:51, -50:51]) < 40.3
+    _, _, (polygon,), fields = inventory(np.uint8(90 * disc))
+    ((stairs, _),) = shapes(np.uint8(disc), disc, transform=METRE)
+    assert fields["perimeter_m"][0] == pytest.approx(2 * np.pi * 40.3, rel=0.02)
+    assert polygon.area == pytest.approx(disc.sum(), rel=0.002)
+    assert shapely.hausdorff_distance(polygon, shapely.geometry.shape(stairs), 0.1) <= 0.5
+    assert len(polygon.exterior.coords) < 0.6 * len(stairs["coordinates"][0])
 
 
 GRIDS = {
@@ -143,5 +159,5 @@ def test_a_tile_that_is_lost_in_writing_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(rasterio.shutil, "copy", lossy)
     landslides = Landslides.find(ArrayProbability(np.full((4, 4), 90, np.uint8)), HALF)
     with pytest.raises(OSError, match="disk may be full"):
-        write_products(landslides, tmp_path / "mask.tif", tmp_path / "l.gpkg", None, 1, silent)
+        write_products(landslides, tmp_path, ["mask.tif"], None, 1, silent)
     assert not list(tmp_path.iterdir())

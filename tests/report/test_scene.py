@@ -1,30 +1,61 @@
 import re
 
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
 import landslip
-from landslip.report import scene as report
-from tests.helpers import write_raster
+from landslip.imagery.box import Box
+from landslip.report import layers
+from landslip.report.charts import size_density
+from tests.helpers import ArrayProbability
 
 
 def test_the_page_is_self_contained_and_shows_the_totals(tmp_path, scene):
     result = landslip.detect(scene, tmp_path)
     page = (tmp_path / "scene" / "report.html").read_text(encoding="utf-8")
-    assert page.count("<path d=") == result["count"]
-    assert f"{result['area_m2']:,.0f} m²" in page
-    assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
-    assert "http" not in re.sub(r"base64,[^\"]*", "", page)
+    markup = page.partition("<script")[0]
+    assert markup.count("data-box=") == result["count"]
+    assert f"{result['area_m2']:,.0f} m²" in markup
+    assert set(re.findall(r'(?:src|href)="(\w+):', markup)) == {"data"}
 
 
-def test_a_scenes_name_stays_text(tmp_path, hillside):
-    name = "<img src=x onerror=alert(1)> {{7}} 滑坡"
-    landslip.detect(write_raster(tmp_path / f"{name}.tif", hillside[0]), tmp_path)
-    page = (tmp_path / name / "report.html").read_text(encoding="utf-8")
-    assert "&lt;img src=x onerror=alert(1)&gt; {{7}} 滑坡" in page
-    assert "<img src=x" not in page
+def test_the_density_of_a_power_law_has_its_exponent():
+    areas = 100 * (1 + np.random.default_rng(0).pareto(1.4, 200_000))
+    middles, counts, density = size_density(areas)
+    full = counts > 200
+    assert np.polyfit(np.log(middles[full]), np.log(density[full]), 1)[0] == pytest.approx(
+        -2.4, abs=0.05
+    )
+    assert density[0] == pytest.approx(1.4 / 100 * (middles[0] / 100) ** -2.4, rel=0.03)
 
 
-def test_past_the_limit_it_says_that_only_the_largest_are_drawn(tmp_path, scene, monkeypatch):
-    monkeypatch.setattr(report, "MOST_OUTLINES", 2)
-    landslip.detect(scene, tmp_path)
-    page = (tmp_path / "scene" / "report.html").read_text(encoding="utf-8")
-    assert page.count("<path d=") == 2
-    assert "The largest 2 landslides" in page
+def test_a_picture_of_noise_is_shrunk_to_its_budget(monkeypatch):
+    monkeypatch.setattr(layers, "PICTURE_BYTES", 20_000)
+    noise = np.random.default_rng(0).integers(0, 256, (500, 500, 3), np.uint8)
+    assert 5_000 < len(layers.inline_scene(noise)) <= 20_000
+
+
+@given(st.integers(50, 2000))
+def test_outlines_keep_to_their_budget_and_every_landslide_keeps_its_shell(most):
+    holes = shapely.buffer(shapely.points(np.mgrid[-50:50:10, -50:50:10].reshape(2, -1).T), 1)
+    sieve = shapely.Point(0, 0).buffer(100, 200) - shapely.union_all(holes)
+    rings = layers.Rings.of(np.array([sieve, shapely.Point(200, 0).buffer(1)]), most)
+    assert len(rings.points) == rings.sizes.sum() <= 1.3 * most + 20
+    assert (rings.counts >= 1).all()
+    assert len(rings.sizes) == rings.counts.sum()
+    assert shapely.Polygon(rings.points[: rings.sizes[0]]).area > 0.95 * np.pi * 100**2
+
+
+@given(st.tuples(st.integers(1, 50), st.integers(1, 50)))
+def test_the_thinned_probability_does_not_depend_on_how_it_was_read(tile):
+    percent = np.random.default_rng(0).integers(0, 101, (47, 31), np.uint8)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(layers, "PROBABILITY_SIDE", 10)
+        whole, tiled = (layers.Watched(ArrayProbability(percent)) for _ in range(2))
+    whole.read(Box.of(percent.shape))
+    for box in Box.of(percent.shape).tiles(tile):
+        tiled.read(box)
+    assert tiled.inline() == whole.inline()

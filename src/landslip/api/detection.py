@@ -6,17 +6,20 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from landslip.api.batch import BatchError, Detections, run_batch
+from landslip.api.earlier import Earlier
 from landslip.api.engines import Engines
+from landslip.api.inventory import Terrain, format_files
 from landslip.api.job import Job
-from landslip.api.options import criteria, settings
+from landslip.api.options import criteria, listed, settings
 from landslip.detection.detector import BLOCK
 from landslip.detection.hardware import Device, Hardware, Precision
 from landslip.errors import OptionError
 from landslip.files import StrPath
+from landslip.imagery.elevation import Unit
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.scene import Reading
 from landslip.imagery.source import find_sources
-from landslip.inventory.folder import FILES
+from landslip.inventory.folder import EARLIER, FILES
 from landslip.model.card import Window
 from landslip.model.file import load_model
 from landslip.progress import Progress, silent
@@ -32,6 +35,14 @@ def detect(
     threshold: float | None = None,
     min_area: float | None = None,
     outputs: str | Collection[str] = tuple(FILES),
+    format: str | Collection[str] | None = None,
+    dem: StrPath | None = None,
+    dem_unit: Unit | None = None,
+    min_slope: float | None = None,
+    before: StrPath | None = None,
+    before_bands: Sequence[int] | None = None,
+    before_range: tuple[float, float] | None = None,
+    before_nodata: float | None = None,
     bands: Sequence[int] | None = None,
     range: tuple[float, float] | None = None,
     pixel_size: float | None = None,
@@ -73,7 +84,18 @@ def detect(
         exclude=exclude,
     )
     hardware = settings(Hardware, device=device, precision=precision, workers=workers)
-    files = _files(outputs)
+    terrain = settings(Terrain, dem=dem, dem_unit=dem_unit, min_slope=min_slope)
+    earlier_reading = settings(
+        Reading, bands=before_bands, range=before_range, nodata=before_nodata
+    )
+    if before is None and earlier_reading != Reading():
+        raise OptionError("--before-bands, --before-range and --before-nodata need --before.")
+    files = [
+        *filter(None, listed("--outputs", outputs, FILES | {"summary": ""})),
+        *format_files(format),
+    ]
+    if before is not None and FILES["probability"] in files:
+        files.append(EARLIER)
     paths = [Path(scenes)] if isinstance(scenes, str | os.PathLike) else list(map(Path, scenes))
     if not paths:
         raise OptionError("Give at least one scene.")
@@ -84,20 +106,18 @@ def detect(
             criteria=chosen,
             stated_min_area=min_area,
             reading=reading,
+            terrain=terrain,
+            earlier=None if before is None else Earlier.at(Path(before), earlier_reading),
             hardware=hardware,
             engines=Engines(loaded, card, hardware, cluster, stack),
             block=block,
-            files=files,
+            files=tuple(files),
             output=Path(output),
             overwrite=overwrite,
         )
-        return run_batch(job, find_sources(paths), progress)
-
-
-def _files(outputs: str | Collection[str]) -> tuple[str, ...]:
-    asked = {name.strip() for name in (outputs.split(",") if isinstance(outputs, str) else outputs)}
-    if unknown := asked - {*FILES, "summary"}:
-        raise OptionError(
-            f"--outputs: there is no {min(unknown)!r}. Choose from: {', '.join(FILES)}."
+        # A folder of scenes may hold the DEM and the earlier image too.
+        aids = {Path(p).resolve() for p in (dem, before) if p} - {p.resolve() for p in paths}
+        sources = find_sources(paths)
+        return run_batch(
+            job, [s for s in sources if s.path.resolve() not in aids] or sources, progress
         )
-    return tuple(file for name, file in FILES.items() if name in asked)

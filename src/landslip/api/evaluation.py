@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from landslip.api.assessment import Assessment
 from landslip.api.options import criteria, settings
 from landslip.api.summary import describe, require_metres
 from landslip.datasets.folders import DatasetSettings, find_examples
@@ -15,9 +16,9 @@ from landslip.imagery.raster import gdal_settings
 from landslip.model.card import Window
 from landslip.model.file import load_model
 from landslip.progress import Progress, silent
-from landslip.scoring.counts import Counts
+from landslip.scoring.counts import MATCH_IOU, Counts
 from landslip.scoring.evaluation import Case, over_cases
-from landslip.scoring.metrics import Scores, summarise
+from landslip.scoring.metrics import Scores
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +28,13 @@ def evaluate(
     *,
     model: StrPath | None = None,
     labels: StrPath | None = None,
+    output: StrPath | None = None,
+    overwrite: bool = False,
     aoi: StrPath | None = None,
     exclude: StrPath | None = None,
     threshold: float | None = None,
     min_area: float | None = None,
+    match_iou: float = MATCH_IOU,
     bands: Sequence[int] | None = None,
     range: tuple[float, float] | None = None,
     pixel_size: float | None = None,
@@ -68,13 +72,18 @@ def evaluate(
         require_metres(case.scene.grid, min_area, case.scene.path)
         for warning in describe(case.scene, card)["warnings"]:
             warned[warning].append(case.scene.path)
-        return case.counts(chosen)
+        return assessment.measure(numbers[case.example.image], case.agreement(chosen))
 
     with gdal_settings():
         examples = find_examples(Path(dataset), Path(labels) if labels else None, stated)
+        numbers = {example.image: number for number, example in enumerate(examples)}
+        names = [(example.group, example.image.stem) for example in examples]
+        assessment = Assessment(names, match_iou, output, overwrite)
         detector = Detector(card, open_engine(loaded, card.windowing, hardware), hardware.threads)
-        counts = over_cases(detector, examples, measure, progress)
+        with assessment.writing():
+            counts = over_cases(detector, examples, measure, progress)
+            scores = assessment.finish(counts, f"{card.name} on {Path(dataset).resolve().name}")
     for warning, images in warned.items():
         others = f" and {len(images) - 1:,} more" if len(images) > 1 else ""
         log.warning("%s%s: %s", min(images), others, warning)
-    return summarise(list(zip((example.group for example in examples), counts, strict=True)))
+    return scores

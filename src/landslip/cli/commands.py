@@ -44,8 +44,16 @@ def detect(
     outputs: Annotated[
         str, Option(metavar="LIST", help="What to write beside summary.json.")
     ] = "probability,mask,polygons,report",
+    format: o.Format = None,
     overwrite: o.Overwrite = False,
     json: o.Json = False,
+    dem: o.Dem = None,
+    dem_unit: o.DemUnit = None,
+    min_slope: o.MinSlope = None,
+    before: o.Before = None,
+    before_bands: o.BeforeBands = None,
+    before_range: o.BeforeRange = None,
+    before_nodata: o.BeforeNodata = None,
     bands: o.Bands = None,
     range: o.Range = None,
     pixel_size: o.PixelSize = None,
@@ -71,8 +79,12 @@ def vectorize(
     output: o.Output,
     threshold: o.Threshold = None,
     min_area: o.MinArea = None,
+    format: o.Format = None,
     overwrite: o.Overwrite = False,
     json: o.Json = False,
+    dem: o.Dem = None,
+    dem_unit: o.DemUnit = None,
+    min_slope: o.MinSlope = None,
     pixel_size: o.PixelSize = None,
     workers: o.Workers = None,
 ) -> None:
@@ -84,10 +96,14 @@ def vectorize(
 def score(
     prediction: Annotated[Path, Argument(help="A mask, polygons, a result, or a folder of them.")],
     truth: Annotated[Path, Argument(help="A mask, polygons, a folder of them, or a data set.")],
+    output: o.ScoresOutput = None,
+    overwrite: o.Overwrite = False,
     threshold: o.Threshold = None,
+    match_iou: o.MatchIou = 0.5,
     landslide_value: o.LandslideValue = None,
     ignore_value: o.IgnoreValue = None,
     json: o.Json = False,
+    pixel_size: o.PixelSize = None,
     aoi: o.Aoi = None,
     exclude: o.Exclude = None,
     workers: o.Workers = None,
@@ -101,8 +117,11 @@ def evaluate(
     dataset: Annotated[Path, Argument(help="A folder with images and masks, or one scene.")],
     model: o.Model = None,
     labels: o.Labels = None,
+    output: o.ScoresOutput = None,
+    overwrite: o.Overwrite = False,
     threshold: o.Threshold = None,
     min_area: o.MinArea = None,
+    match_iou: o.MatchIou = 0.5,
     landslide_value: o.LandslideValue = None,
     ignore_value: o.IgnoreValue = None,
     json: o.Json = False,
@@ -206,6 +225,24 @@ def inspect(
 ) -> None:
     """Show how a scene, a data set or a model will be read."""
     run("inspect", locals(), text.facts)
+
+
+@app.command()
+def export(
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The ONNX file.")],
+    model: Annotated[Path | None, Argument(help="Default: the bundled model.")] = None,
+    deepness: Annotated[bool, Option("--deepness", help="For the QGIS Deepness plug-in.")] = False,
+    window: Annotated[
+        int | None, Option(metavar="N", help="Fix the side of the input, a multiple of 32.")
+    ] = None,
+    pixel_size: Annotated[
+        float | None, Option(metavar="M", help="Metres, at which Deepness is to run it.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file.")] = False,
+    json: o.Json = False,
+) -> None:
+    """Write a model as ONNX, and check it in ONNX Runtime."""
+    run("export", locals(), text.exported)
 
 
 @app.command()

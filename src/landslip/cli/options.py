@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 READING, RESEARCH, HARDWARE = "Reading the scene", "Windows, for research", "Where it runs"
+CONTEXT = "Terrain, and before and after"
 
 
 def _numbers(kind: Callable[[str], float], example: str) -> Callable[[str], Any]:
@@ -39,6 +40,16 @@ Threshold = Annotated[
     float | None, _option(None, "P", "The least probability of a landslide, from 0 to 1.")
 ]
 MinArea = Annotated[float | None, _option(None, "M2", "Drop smaller landslides.")]
+Format = Annotated[
+    list[str] | None, _option(None, "LIST", "Also write any of geojson, shapefile and csv.")
+]
+MatchIou = Annotated[
+    float, Option(metavar="IOU", help="The overlap at which a landslide counts as found.")
+]
+ScoresOutput = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="DIR", help="Write a report, and maps of hits and misses."),
+]
 Labels = Annotated[
     Path | None, _option(None, "FILE", "The landslides of one scene, as polygons or a mask.")
 ]
@@ -78,6 +89,22 @@ Nodata = Annotated[
 ]
 Aoi = Annotated[Path | None, _option(READING, "FILE", "Where to look: polygons or a raster.")]
 Exclude = Annotated[Path | None, _option(READING, "FILE", "Where not to look, such as cloud.")]
+
+Dem = Annotated[
+    Path | None, _option(CONTEXT, "FILE", "Heights, for each landslide's slope and aspect.")
+]
+DemUnit = Annotated[str | None, _option(CONTEXT, "m|ft", "Of its heights, if it does not say.")]
+MinSlope = Annotated[float | None, _option(CONTEXT, "DEGREES", "Drop what lies on flatter ground.")]
+Before = Annotated[
+    Path | None, _option(CONTEXT, "SCENE", "An earlier image, to tell new scars from old.")
+]
+BeforeBands = Annotated[
+    Any, _option(CONTEXT, "3,2,1", "Its --bands.", parser=_numbers(int, "3,2,1"))
+]
+BeforeRange = Annotated[
+    Any, _option(CONTEXT, "LO,HI", "Its --range.", parser=_numbers(float, "0,3000"))
+]
+BeforeNodata = Annotated[float | None, _option(CONTEXT, "V", "Its --nodata.")]
 
 Window = Annotated[
     Any, _option(RESEARCH, "N|whole", "The side of a window, a multiple of 32.", parser=_window)

@@ -10,6 +10,10 @@ def summary(scene: Result) -> str:
     found = f"{scene['count']:,} landslide{'s' * (scene['count'] != 1)}"
     if scene["area_m2"] is not None:
         found += f", {scene['area_m2']:,.0f} m² of {scene['mapped_area_m2'] / 1e6:,.3f} km² mapped"
+    if "new_count" in scene:
+        found += f"; {scene['new_count']:,} new and {scene['old_count']:,} old"
+    if scene.get("flat_count"):
+        found += f"; {scene['flat_count']:,} more dropped as too flat"
     took = "already finished" if scene["skipped"] else f"{scene['seconds']:.1f} s"
     return f"{scene['name']}: {found} ({took}). Results are in {scene['folder']}"
 
@@ -40,10 +44,23 @@ def scores(result: Result) -> str:
         f"over {sum(result['pixels'].values()):,} pixels of {result['images']:,} "
         f"image{'s' * (result['images'] != 1)}.",
         f"Landslides: {objects['found']:,} found, {objects['missed']:,} missed, "
-        f"{objects['false']:,} false.",
+        f"{objects['false']:,} false; {objects['split']:,} split, {objects['merged']:,} merged.",
+        *(
+            f"  {size['label']}: {size['found']:,} of {size['landslides']:,} found"
+            for size in result["sizes"]
+        ),
     ]
+    if result["area"]["error"] is not None:
+        lines.append(f"The total area is off by {100 * result['area']['error']:+.1f} %.")
+    if curve := result["curve"]:
+        lines.append(
+            f"Average precision {_figure(curve['average_precision'])}. The best threshold here is "
+            f"{curve['best_threshold']}, for an IoU of {_figure(curve['best_iou'])}."
+        )
     if result["unscored_pixels"]:
         lines.append(f"{result['unscored_pixels']:,} pixels had no data, and were not scored.")
+    if "report" in result:
+        lines.append(f"The report is {result['report']}")
     return "\n".join(lines)
 
 
@@ -52,6 +69,13 @@ def trained(result: Result) -> str:
         f"Validation IoU {result['validation_iou']:.3f} at threshold {result['threshold']}, "
         f"from step {result['best_step']:,} of {result['steps']:,}. "
         f"The model is {result['model']}, and the report {result['report']}"
+    )
+
+
+def exported(result: Result) -> str:
+    return (
+        f"{result['file']} takes {_plain(result['input'])}. In ONNX Runtime its probability is "
+        f"within {result['difference']:.1g} of detect's."
     )
 
 

@@ -26,7 +26,7 @@ UNSEEN = np.iinfo(np.uint16).max
 NEGLIGIBLE_GAPS = 1e-4
 """A share of a window that is not worth the time that filling takes."""
 
-GLIMPSE_SIDE = 1600
+GLIMPSE_SIDE = 3300
 
 
 class Fused(NamedTuple):
@@ -41,7 +41,7 @@ class Fused(NamedTuple):
 
 
 def glimpse_step(shape: Shape) -> int:
-    return max(1, max(shape) // GLIMPSE_SIDE)
+    return -(-max(shape) // GLIMPSE_SIDE)
 
 
 def on_scene(scene: Scene, windows: Windows, block: Block) -> Box:

@@ -1,11 +1,13 @@
 """A scene's probability on its own grid, put together from stored blocks a box at a time."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import ceil
 from typing import Protocol
 
 import numpy as np
 import scipy  # its ndimage is slow to import, and is loaded only when first used
+from affine import Affine
 from numpy.typing import NDArray
 
 from landslip.detection.fusion import CERTAIN, GLIMPSE_SIDE, UNSEEN, Fused, glimpse_step
@@ -30,6 +32,21 @@ class Probability(Protocol):
     def blank(self, box: Box) -> bool:
         """True only where the box has no data, and only where that is cheap to tell."""
         ...
+
+
+class Cropped:
+    """A box of a probability, on a grid of its own."""
+
+    def __init__(self, whole: Probability, box: Box) -> None:
+        self._whole, self._corner = whole, (box.top, box.left)
+        transform = whole.grid.transform @ Affine.translation(box.left, box.top)
+        self.grid = replace(whole.grid, shape=box.shape, transform=transform)
+
+    def read(self, box: Box) -> NDArray[np.uint8]:
+        return self._whole.read(box.moved(*self._corner))
+
+    def blank(self, box: Box) -> bool:
+        return self._whole.blank(box.moved(*self._corner))
 
 
 class FusedProbability:
@@ -65,8 +82,8 @@ class FusedProbability:
 
     def picture(self) -> NDArray[np.uint8]:
         """The scene for a person to see. A large one is not decoded again."""
-        if min(max(self.grid.shape), max(self.working_shape)) < GLIMPSE_SIDE:
-            return self._scene.picture(GLIMPSE_SIDE)
+        if min(max(self.grid.shape), max(self.working_shape)) < GLIMPSE_SIDE // 2:
+            return self._scene.picture(GLIMPSE_SIDE // 2)
         step = glimpse_step(self.working_shape)
         shape = -(-self.working_shape[0] // step), -(-self.working_shape[1] // step)
         planes = np.zeros((len(self._scene.bands) + 1, *shape), np.uint8)

@@ -13,6 +13,7 @@ from landslip.detection.fusion import Fused, fuse_block
 from landslip.detection.hardware import Hardware, open_engine
 from landslip.detection.windows import Block, Windows
 from landslip.errors import OptionError, SceneError
+from landslip.imagery.box import Box
 from landslip.imagery.raster import gdal_options
 from landslip.imagery.scene import Reading, Scene
 from landslip.imagery.source import Source
@@ -38,6 +39,7 @@ class Subject:
 
     source: Source
     reading: Reading
+    within: tuple[Box, ...]
     looks: str
     run: str
 
@@ -46,7 +48,7 @@ class Subject:
         # Links are not followed: their names and their sidecars say how a scene is read.
         source = Source(scene.source.name, tuple(file.absolute() for file in scene.source.files))
         areas = {k: v.absolute() for k in ("aoi", "exclude") if (v := getattr(scene.reading, k))}
-        return cls(source, scene.reading.model_copy(update=areas), _looks(scene), run)
+        return cls(source, scene.reading.model_copy(update=areas), scene.within, _looks(scene), run)
 
 
 def describe(setup: Setup) -> tuple[str, str]:
@@ -93,7 +95,9 @@ def _engine(setup: Setup, precision: str) -> Engine:
 @lru_cache(4)
 def _scene(subject: Subject, setup: Setup) -> Scene:
     path = subject.source.path
-    scene = path.exists() and Scene(subject.source, _model(setup).card.wanted, subject.reading)
+    scene = path.exists() and Scene(
+        subject.source, _model(setup).card.wanted, subject.reading, subject.within
+    )
     if not scene or _looks(scene) != subject.looks:
         raise SceneError(
             f"{path} is missing or different for the cluster's workers. "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 Shape = tuple[int, int]
@@ -22,6 +23,11 @@ class Box(NamedTuple):
     @classmethod
     def of(cls, shape: Shape, top: int = 0, left: int = 0) -> Box:
         return cls(top, left, top + shape[0], left + shape[1])
+
+    @classmethod
+    def around(cls, boxes: Sequence[Box]) -> Box:
+        tops, lefts, bottoms, rights = zip(*boxes, strict=True)
+        return cls(min(tops), min(lefts), max(bottoms), max(rights))
 
     @property
     def shape(self) -> Shape:
@@ -47,6 +53,9 @@ class Box(NamedTuple):
     def grown(self, margin: int) -> Box:
         return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
 
+    def moved(self, down: int, across: int) -> Box:
+        return Box.of(self.shape, self.top + down, self.left + across)
+
     def flipped(self, height: int) -> Box:
         """The same pixels once a raster of this height is turned upside down."""
         return Box(height - self.bottom, self.left, height - self.top, self.right)
@@ -61,7 +70,7 @@ class Box(NamedTuple):
         )
 
     def relative_to(self, outer: Box) -> Box:
-        return Box.of(self.shape, self.top - outer.top, self.left - outer.left)
+        return self.moved(-outer.top, -outer.left)
 
     def within(self, outer: Box) -> tuple[slice, slice]:
         """Where this box lies in an array that holds `outer`."""

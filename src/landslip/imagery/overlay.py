@@ -68,6 +68,19 @@ class PolygonOverlay:
         return self._tree.geometries[self._tree.query(frame, predicate)]
 
 
+def on_one_grid(path: Path, own: Grid, grid: Grid) -> bool:
+    """Whether the raster at `path` has an image's very pixels. If not, both need a CRS."""
+    if own.matches(grid) if own.placed and grid.placed else own.shape == grid.shape:
+        return True
+    if own.crs is None or grid.crs is None:
+        raise DatasetError(
+            f"{path} is {own.shape[1]} × {own.shape[0]} px and is not on the grid of its "
+            f"image, which is {grid.shape[1]} × {grid.shape[0]} px. "
+            "Give both the same grid, or give both a CRS."
+        )
+    return False
+
+
 class RasterOverlay:
     """A raster's bands on another grid, by nearest neighbour, and where it reaches."""
 
@@ -77,14 +90,8 @@ class RasterOverlay:
             own = grid_of(dataset)
         self._footprint: PolygonOverlay | None = None
         self._handles = Handles(path, self._open)
-        if own.matches(grid) if own.placed and grid.placed else own.shape == grid.shape:
+        if on_one_grid(path, own, grid):
             return
-        if own.crs is None or grid.crs is None:
-            raise DatasetError(
-                f"{path} is {own.shape[1]} × {own.shape[0]} px and is not on the grid of its "
-                f"image, which is {grid.shape[1]} × {grid.shape[0]} px. "
-                "Give both the same grid, or give both a CRS."
-            )
         from landslip.imagery.polygons import Polygons, outline
 
         self._footprint = PolygonOverlay(Polygons(path, np.array([outline(own)]), own.crs), grid)

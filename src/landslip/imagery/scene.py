@@ -66,6 +66,7 @@ class Scene:
         self.source = source if isinstance(source, Source) else Source.of(source)
         self.path = self.source.path
         self.reading = reading = reading or Reading()
+        self.within = tuple(within)
         self._full = Handles(self.path, self.source.open)
         with self._full.borrow() as dataset:
             check_dataset(dataset, self.path)

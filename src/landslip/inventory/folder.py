@@ -26,6 +26,18 @@ FILES = {
     "polygons": "landslides.gpkg",
     "report": "report.html",
 }
+FORMATS = {"geojson": "landslides.geojson", "shapefile": "landslides.shp", "csv": "landslides.csv"}
+EARLIER = "before.tif"
+_SHAPEFILE = tuple(f"landslides.{end}" for end in "shp shx dbf prj cpg qix sbn sbx".split())
+_WHOLES = (
+    *((name,) for name in (*FILES.values(), FORMATS["geojson"], FORMATS["csv"], EARLIER, SUMMARY)),
+    _SHAPEFILE,
+)
+"""Every file of a result, with those together that are of no use apart."""
+
+_INDEXES = (".qix", ".sbn", ".sbx")
+"""A GIS may add them to a Shapefile without editing it."""
+
 _JOURNALS = ("-wal", "-shm", "-journal")
 """SQLite's companions of a GeoPackage that is open. They may hold its latest edits."""
 
@@ -62,7 +74,7 @@ class ResultFolder:
                 yield self
             finally:
                 shutil.rmtree(self.stage, ignore_errors=True)
-                if not self._ledger.exists() and not any(self._work.glob("blocks/*.block")):
+                if not self._ledger.exists() and not any(self._work.glob("blocks/**/*.block")):
                     shutil.rmtree(self._work, ignore_errors=True)
 
     def finished(
@@ -75,7 +87,7 @@ class ResultFolder:
                     f"{self.folder / name} is an input, and would be replaced. "
                     "Choose another output folder."
                 )
-        present = [name for name in (*FILES.values(), SUMMARY) if (self.folder / name).exists()]
+        present = [name for whole in _WHOLES for name in whole if (self.folder / name).exists()]
         summary = self._summary()
         if overwrite or (summary is None and self._ledger.exists()):
             return None
@@ -125,11 +137,11 @@ class ResultFolder:
         write_json(self._ledger, ours)
         if self._summary() is not None:
             (self.folder / SUMMARY).unlink()
-        for name in (*FILES.values(), SUMMARY):
-            path = self.folder / name
-            in_the_way = name in (*names, SUMMARY) or name in ours.values()
-            if path.exists() and in_the_way and path.resolve() not in self._inputs:
-                _remove_or_set_aside(path, ours)
+        for whole in _WHOLES:
+            paths = [self.folder / name for name in whole if (self.folder / name).exists()]
+            in_the_way = whole[0] in (*names, SUMMARY, *ours.values())
+            if paths and in_the_way and not self._inputs & {path.resolve() for path in paths}:
+                _remove_or_set_aside(paths, ours)
         for name in (*names, SUMMARY):
             (self.stage / name).replace(self.folder / name)
 
@@ -138,17 +150,24 @@ class ResultFolder:
         return summary if summary and {"settings", "files", "count"} <= set(summary) else None
 
 
-def _remove_or_set_aside(path: Path, ours: Collection[str]) -> None:
-    journals = [end for end in _JOURNALS if Path(f"{path}{end}").exists()]
-    if not journals and sha256(path) in ours:
-        for end in ("", *_SIDECARS):
-            Path(f"{path}{end}").unlink(missing_ok=True)
+def _remove_or_set_aside(paths: list[Path], ours: Collection[str]) -> None:
+    def beside(ends: Collection[str]) -> list[Path]:
+        return [file for path in paths for end in ends if (file := Path(f"{path}{end}")).exists()]
+
+    journals, sidecars = beside(_JOURNALS), beside(_SIDECARS)
+    if not journals and all(path.suffix in _INDEXES or sha256(path) in ours for path in paths):
+        for path in (*paths, *sidecars):
+            path.unlink()
         return
-    choices = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
-    aside = next(choice for choice in choices if not choice.exists())
-    for end in ("", *journals, *(end for end in _SIDECARS if Path(f"{path}{end}").exists())):
-        Path(f"{path}{end}").rename(f"{aside}{end}")
-    log.warning("%s was not as Landslip left it, so it is kept as %s.", path, aside.name)
+    files = [*paths, *journals, *sidecars]
+    choices = (
+        [file.with_name(file.name.replace(".", f".edited-{number}.", 1)) for file in files]
+        for number in count(1)
+    )
+    aside = next(choice for choice in choices if not any(path.exists() for path in choice))
+    for file, target in zip(files, aside, strict=True):
+        file.rename(target)
+    log.warning("%s was not as Landslip left it, so it is kept as %s.", paths[0], aside[0].name)
 
 
 def _plain(value: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Which pixels of a probability are landslides: those over a threshold, in large enough regions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from math import ceil
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,9 @@ from landslip.files import Settings
 from landslip.imagery.box import TILE, Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.inventory.components import Components, Tile
+
+Fields = dict[str, NDArray[Any]]
+"""Columns of a table of landslides. NaN is null."""
 
 
 class Criteria(Settings):
@@ -31,6 +35,8 @@ class Landslides:
     components: Components
     areas: NDArray[np.float64]
     """Square metres, in the order of the ids; NaN where the pixel size is unknown."""
+    fields: Fields = field(default_factory=dict)
+    """What other rasters have told of them, in the same order."""
 
     @classmethod
     def find(
@@ -47,8 +53,15 @@ class Landslides:
         components = Components.find(read, grid.shape, workers, tile)
         # A pixel's area varies almost linearly over a region, so its value at the centre is exact.
         areas = components.regions.pixels * grid.pixel_area(*components.regions.centres)
-        large = np.flatnonzero(~(areas < criteria.min_area))
-        return cls(grid, components.keep(large), areas[large])
+        return cls(grid, components, areas).keep(np.flatnonzero(~(areas < criteria.min_area)))
+
+    def keep(self, index: NDArray[np.int64]) -> "Landslides":
+        """Only these, numbered anew."""
+        fields = {name: column[index] for name, column in self.fields.items()}
+        return Landslides(self.grid, self.components.keep(index), self.areas[index], fields)
+
+    def with_fields(self, fields: Fields) -> "Landslides":
+        return replace(self, fields=self.fields | fields)
 
     def __len__(self) -> int:
         return len(self.areas)

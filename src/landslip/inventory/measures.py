@@ -1,15 +1,10 @@
 """The fields of each landslide, in true ground metres."""
 
-from typing import Any
-
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
-from landslip.inventory.landslides import Landslides
+from landslip.inventory.landslides import Fields, Landslides
 from landslip.inventory.outlines import Outlines
-
-Fields = dict[str, NDArray[Any]]
 
 
 def measure(landslides: Landslides, outlines: Outlines) -> Fields:
@@ -34,4 +29,5 @@ def measure(landslides: Landslides, outlines: Outlines) -> Fields:
         "width_m": width,
         "confidence": regions.value_sum / regions.pixels / 100,
         "truncated": regions.gaps > 0,
+        **{name: column[outlines.ids - 1] for name, column in landslides.fields.items()},
     }

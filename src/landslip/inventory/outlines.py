@@ -16,6 +16,8 @@ from landslip.inventory.runs import Integers, Runs, pitch_of
 BATCH = 200_000
 """About how many runs are traced at once."""
 
+Points = NDArray[np.float64]
+
 
 class Outlines(NamedTuple):
     ids: NDArray[np.int64]
@@ -48,7 +50,7 @@ class Assembler:
 
 
 def trace(runs: Runs, pitch: int) -> Outlines:
-    """Valid polygons along the pixels' edges, of whole regions, with a point only at corners."""
+    """Valid polygons of whole regions, which hold the centres of just those regions' pixels."""
     places, ids, following = _corners(runs, pitch)
     count, ring = connected_components(_graph(following), directed=False)
     # A region's first corner in reading order is on its shell, so its holes come after.
@@ -62,9 +64,8 @@ def trace(runs: Runs, pitch: int) -> Outlines:
     walk = depth_first_order(_graph(following), firsts[0], return_predecessors=False)
 
     points = np.column_stack(np.divmod(places[walk], pitch)[::-1]).astype(float)
-    rings = shapely.linearrings(
-        points, indices=np.arange(count).repeat(np.bincount(ring)[ring[firsts]])
-    )
+    points, ring = _without_stairs(points, np.arange(count).repeat(np.bincount(ring)[ring[firsts]]))
+    rings = shapely.linearrings(points, indices=ring)
     unique, owner = np.unique(ids[firsts], return_inverse=True)
     return Outlines(unique.astype(np.int64), shapely.polygons(rings, indices=owner))
 
@@ -93,6 +94,32 @@ def _corners(runs: Runs, pitch: int) -> tuple[Integers, NDArray[np.int32], Integ
     for partner, pairs in ((level, along), (upright, down)):
         partner[pairs[::2]], partner[pairs[1::2]] = pairs[1::2], pairs[::2]
     return places, ids, np.where(top == left, upright, level)
+
+
+def _without_stairs(points: Points, ring: Integers) -> tuple[Points, Integers]:
+    """Cut off both corners of each step that is one pixel high, from midpoint to midpoint.
+
+    The cuts are at most half a pixel deep and cannot meet, so rings stay valid, no pixel's centre
+    changes sides, and true corners stay sharp.
+    """
+    edges, turns, before, after = _edges(points, ring)
+    step = (np.abs(edges[:, 0] + edges[:, 1]) == 1) & (turns * turns[after] < 0)
+    cut = step | step[before]
+    used = np.flatnonzero(np.column_stack([~cut, cut | cut[after]]))
+    points, ring = np.hstack([points, points + edges / 2]).reshape(-1, 2)[used], ring[used // 2]
+    bends = np.flatnonzero(_edges(points, ring)[1])
+    return points[bends], ring[bends]
+
+
+def _edges(points: Points, ring: Integers) -> tuple[Points, Points, Integers, Integers]:
+    """For each point: the edge that leaves it, how the ring turns there, and its neighbours."""
+    firsts = np.flatnonzero(np.diff(ring, prepend=-1))
+    lasts = np.append(firsts[1:], len(ring)) - 1
+    before, after = np.arange(-1, len(ring) - 1), np.arange(1, len(ring) + 1)
+    before[firsts], after[lasts] = lasts, firsts
+    edges = points.take(after, axis=0) - points
+    coming = edges.take(before, axis=0)
+    return edges, coming[:, 0] * edges[:, 1] - coming[:, 1] * edges[:, 0], before, after
 
 
 def _graph(following: Integers) -> csr_array:

@@ -1,21 +1,21 @@
 """Writing the mask and the polygons from the same runs, so that they show the same landslides."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from landslip.detection.probability import NO_DATA
-from landslip.files import replacing
-from landslip.inventory.landslides import Landslides
-from landslip.inventory.measures import Fields, measure
+from landslip.inventory.folder import FILES, FORMATS
+from landslip.inventory.landslides import Fields, Landslides
+from landslip.inventory.measures import measure
 from landslip.inventory.outlines import NO_OUTLINES, Assembler, Outlines, trace
 from landslip.inventory.rasters import write_mask
 from landslip.inventory.runs import Runs, pitch_of
-from landslip.inventory.vectors import append_landslides
+from landslip.inventory.vectors import append_landslides, append_rows, copy_landslides, require_rows
 from landslip.parallel import ordered_map
 from landslip.progress import Progress, tracked
 
@@ -24,27 +24,36 @@ Listener = Callable[[Outlines, Fields], None]
 
 def write_products(
     landslides: Landslides,
-    mask: Path | None,
-    polygons: Path | None,
+    folder: Path,
+    files: Collection[str],
     listener: Listener | None,
     workers: int,
     progress: Progress,
 ) -> None:
-    """Write whichever files are named. `listener` hears of the landslides a batch at a time."""
+    """Write the mask and the vectors among `files` into a folder that nobody reads meanwhile.
+
+    `listener` hears of the landslides a batch at a time.
+    """
+    mask, polygons, table = (folder / n for n in (FILES["mask"], FILES["polygons"], FORMATS["csv"]))
+    copies = [folder / FORMATS[kind] for kind in ("geojson", "shapefile") if FORMATS[kind] in files]
     listeners = [listener] if listener else []
-    with ExitStack() as stack:
-        if polygons:
-            partial = stack.enter_context(replacing(polygons))
-            listeners.append(lambda *batch: append_landslides(partial, landslides.grid, *batch))
+    if polygons.name in files or copies:
+        listeners.append(partial(append_landslides, polygons, landslides.grid))
+    if table.name in files:
+        listeners.append(partial(append_rows, table, landslides.grid))
+    with ThreadPoolExecutor(1) as painter:
         painting = None
-        if mask and listeners and workers > 1:
-            painter = stack.enter_context(ThreadPoolExecutor(1))
+        if mask.name in files and listeners and workers > 1:
             painting = painter.submit(_write_mask, landslides, mask, workers)
-        elif mask:
+        elif mask.name in files:
             _write_mask(landslides, mask, workers)
         for outlines, fields in _outlined(landslides, workers, progress) if listeners else ():
             for each in listeners:
                 each(outlines, fields)
+        for path in copies:
+            copy_landslides(polygons, path, len(landslides))
+        if table.name in files:
+            require_rows(table, len(landslides))
         if painting:
             painting.result()
 

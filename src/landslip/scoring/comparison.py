@@ -1,9 +1,12 @@
 """One stored result against its reference, on a grid that suits both."""
 
-from contextlib import ExitStack, closing
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from math import ceil, sqrt
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -12,6 +15,7 @@ from affine import Affine
 from landslip.datasets.coding import Coding
 from landslip.datasets.folders import DatasetSettings
 from landslip.datasets.labels import LAYER, open_labels
+from landslip.files import read_json
 from landslip.imagery.box import Box
 from landslip.imagery.extent import Extent
 from landslip.imagery.grid import Grid
@@ -19,9 +23,10 @@ from landslip.imagery.overlay import is_vector
 from landslip.imagery.polygons import in_crs, read_polygons
 from landslip.imagery.raster import grid_of, open_raster
 from landslip.inventory.components import Components, Tile
+from landslip.inventory.folder import FILES, SUMMARY
 from landslip.inventory.landslides import Criteria, Landslides
-from landslip.inventory.rasters import ProbabilityFile
-from landslip.scoring.counts import Counts, count
+from landslip.inventory.rasters import TAG, ProbabilityFile
+from landslip.scoring.agreement import Agreement
 
 PIXELS_ACROSS_A_LANDSLIDE = 40
 LONGEST_SIDE = 32_768
@@ -38,7 +43,13 @@ class Comparison:
     truth_coding: Coding
     settings: DatasetSettings
 
-    def counts(self, threshold: float | None, workers: int) -> Counts:
+    @property
+    def name(self) -> str:
+        ours = self.prediction.name in FILES.values()
+        return self.prediction.resolve().parent.name if ours else self.prediction.stem
+
+    @contextmanager
+    def agreement(self, threshold: float | None, workers: int) -> Iterator[Agreement]:
         grid = self._grid()
         extent = Extent(grid, self.settings.aoi, self.settings.exclude, self.prediction)
 
@@ -53,20 +64,39 @@ class Comparison:
 
                 return Components.find(read, grid.shape, workers)
 
+            stored = None
+            if path := self._probability():
+                stored = stack.enter_context(closing(ProbabilityFile(path)))
             if self.prediction_coding is None:
-                stored = stack.enter_context(closing(ProbabilityFile(self.prediction)))
+                assert stored is not None
                 own, min_area = stored.criteria
                 criteria = Criteria(threshold=threshold or own, min_area=min_area)
                 predicted = Landslides.find(stored, criteria, workers).components
             else:
                 predicted = components(self.prediction, self.prediction_coding)
-            return count(predicted, components(self.truth, self.truth_coding), workers)
+            truth = components(self.truth, self.truth_coding)
+            yield Agreement(grid, predicted, truth, stored, workers)
+
+    def _summary(self) -> dict[str, Any]:
+        """That of the result whose file the prediction is, if it is one."""
+        summary = read_json(self.prediction.with_name(SUMMARY)) or {}
+        return summary if self.prediction.name in summary.get("files", ()) else {}
+
+    def _probability(self) -> Path | None:
+        """The prediction itself, or the probability from which it was made."""
+        if self.prediction_coding is None:
+            return self.prediction
+        beside = self.prediction.with_name(FILES["probability"])
+        made = beside.name in self._summary().get("files", ()) and not is_vector(self.prediction)
+        return beside if made and beside.exists() else None
 
     def _grid(self) -> Grid:
         for path in (self.prediction, self.truth):
             if path and not is_vector(path):
                 with open_raster(path) as dataset:
-                    return grid_of(dataset)
+                    record = json.loads(dataset.tags().get(TAG, "{}"))
+                    stated = (record or self._summary().get("settings", {})).get("pixel_size")
+                    return grid_of(dataset, stated or self.settings.pixel_size)
         return _grid_over_polygons([self.truth, self.prediction, self.settings.aoi])
 
 

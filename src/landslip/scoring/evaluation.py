@@ -21,7 +21,8 @@ from landslip.inventory.components import Components, Tile
 from landslip.inventory.landslides import Criteria, Landslides
 from landslip.parallel import ordered_map
 from landslip.progress import Progress, silent, tracked
-from landslip.scoring.counts import Counts, count
+from landslip.scoring.agreement import Agreement, histogram
+from landslip.scoring.counts import Counts
 
 T = TypeVar("T")
 
@@ -38,24 +39,27 @@ class Preview(NamedTuple):
 class Case:
     """A model's probability for a labelled scene."""
 
+    example: Example
     scene: Scene
     probability: FusedProbability
     labels: Labels
     workers: int
 
+    def agreement(self, criteria: Criteria) -> Agreement:
+        grid = self.scene.grid
+        predicted = Landslides.find(self.probability, criteria, self.workers).components
+        truth = Components.find(lambda box: Tile(*self.labels.read(box)), grid.shape, self.workers)
+        return Agreement(grid, predicted, truth, self.probability, self.workers)
+
     def counts(self, criteria: Criteria) -> Counts:
-        predicted = Landslides.find(self.probability, criteria, self.workers)
-        truth = Components.find(
-            lambda box: Tile(*self.labels.read(box)), self.scene.grid.shape, self.workers
-        )
-        return count(predicted.components, truth, self.workers)
+        return self.agreement(criteria).counts()
 
     def preview(self, longest: int, part: Box | None = None) -> Preview:
         """The whole case or a part, with no side much above `longest`."""
         whole = part or self.scene.grid.box
 
         def planes(box: Box) -> NDArray[np.uint8]:
-            box = Box.of(box.shape, whole.top + box.top, whole.left + box.left)
+            box = box.moved(whole.top, whole.left)
             percent = self.probability.read(box)
             return np.array([self.labels.read(box).landslide, percent]) * (percent != NO_DATA)
 
@@ -65,13 +69,10 @@ class Case:
         return Preview(pixels, truth >= 0.5, percent.round().astype(np.uint8))
 
     def histogram(self) -> NDArray[np.int64]:
-        """How many pixels have each percent: a row for background, and a row for landslide."""
-        total = np.zeros(2 * 101, np.int64)
+        total = np.zeros((2, 101), np.int64)
         for box in filter(self.scene.extent.touches, self.scene.grid.box.tiles()):
-            percent, (landslide, valid) = self.probability.read(box), self.labels.read(box)
-            valid = valid & (percent != NO_DATA)
-            total += np.bincount(percent[valid] + 101 * landslide[valid], minlength=len(total))
-        return total.reshape(2, 101)
+            total += histogram(self.probability.read(box), *self.labels.read(box))
+        return total
 
 
 @contextmanager
@@ -81,7 +82,9 @@ def open_case(detector: Detector, example: Example) -> Iterator[Case]:
         closing(open_labels(example.labels, scene.grid, example.coding)) as labels,
         tempfile.TemporaryDirectory(prefix="landslip-") as scratch,
     ):
-        yield Case(scene, detector.run(scene, Path(scratch)).probability, labels, detector.workers)
+        yield Case(
+            example, scene, detector.run(scene, Path(scratch)).probability, labels, detector.workers
+        )
 
 
 def over_cases(

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from math import isnan
 from statistics import fmean
-from typing import TypedDict
+from typing import Any, NotRequired, TypedDict
 
-from landslip.scoring.counts import Counts
+import numpy as np
+
+from landslip.scoring.counts import SIZES, UNITS, Counts
 
 
 class ClassMetrics(TypedDict):
@@ -26,12 +29,17 @@ class Scores(TypedDict):
     kappa: float | None
     per_image: ClassMetrics
     objects: dict[str, int]
+    sizes: list[dict[str, Any]]
+    area: dict[str, float | None]
+    curve: dict[str, Any] | None
     images: int
     unscored_pixels: int
     groups: dict[str, "Scores"]
+    match_iou: NotRequired[float]
+    report: NotRequired[str]
 
 
-def _ratio(part: int, whole: int) -> float | None:
+def _ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
@@ -59,6 +67,45 @@ def _mean(rows: Sequence[ClassMetrics], needed: int) -> ClassMetrics:
     }
 
 
+def _by_size(total: Counts) -> list[dict[str, Any]]:
+    """Recall in each class of size that has a true landslide."""
+    rows = []
+    for unit, classes in zip(UNITS, total.sizes.tolist(), strict=True):
+        for least, below, (missed, found) in zip(SIZES, (*SIZES[1:], None), classes, strict=True):
+            span = f"{least:,} to {below:,} {unit}" if below else f"{least:,} {unit} and more"
+            if count := missed + found:
+                bounds = {"label": span, "unit": unit, "from": least, "to": below}
+                rows.append(bounds | {"landslides": count, "found": found, "recall": found / count})
+    return rows
+
+
+def _area(total: Counts) -> dict[str, float | None]:
+    """The error goes by pixels where some image has no pixel size."""
+    predicted, true = total.predicted_m2, total.true_m2
+    if isnan(true):
+        error = _ratio(total.fp - total.fn, total.tp + total.fn)
+        return {"predicted_m2": None, "true_m2": None, "error": error}
+    return {"predicted_m2": predicted, "true_m2": true, "error": _ratio(predicted - true, true)}
+
+
+def _curve(total: Counts) -> dict[str, Any] | None:
+    """By pixel, at each whole percent. None unless every image has a probability."""
+    false, hits = np.cumsum(total.histogram[:, ::-1], axis=1)[:, ::-1].tolist()
+    if not hits[0] or hits[0] + false[0] != total.tp + total.fp + total.fn + total.tn:
+        return None
+    rows = [class_metrics(h, f, hits[0] - h) for h, f in zip(hits, false, strict=True)]
+    gains = total.histogram[1] / hits[0]
+    best = max(range(1, 101), key=lambda percent: (rows[percent]["iou"], -abs(percent - 50)))
+    return {
+        "thresholds": [percent / 100 for percent in range(101)],
+        "precision": [row["precision"] for row in rows],
+        "recall": [row["recall"] for row in rows],
+        "average_precision": float(gains @ [row["precision"] or 0 for row in rows]),
+        "best_threshold": best / 100,
+        "best_iou": rows[best]["iou"],
+    }
+
+
 def summarise(images: Sequence[tuple[str, Counts]]) -> Scores:
     """The scores of images, each given with its group, or with '' if it has none."""
     total = sum((counts for _, counts in images), Counts())
@@ -78,7 +125,12 @@ def summarise(images: Sequence[tuple[str, Counts]]) -> Scores:
         "accuracy": _ratio(tp + tn, pixels),
         "kappa": _ratio(pixels * (tp + tn) - chance, pixels**2 - chance),
         "per_image": _mean([class_metrics(c.tp, c.fp, c.fn) for _, c in images], needed=1),
-        "objects": {"found": total.found, "missed": total.missed, "false": total.false},
+        "objects": {
+            key: getattr(total, key) for key in ("found", "missed", "false", "split", "merged")
+        },
+        "sizes": _by_size(total),
+        "area": _area(total),
+        "curve": _curve(total),
         "images": len(images),
         "unscored_pixels": total.unscored,
         "groups": {group: summarise(members) for group, members in sorted(groups.items())},

@@ -1,0 +1,103 @@
+"""The layers of the report's map, each kept within a budget of bytes whatever the scene."""
+
+from math import sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+import PIL.Image
+import shapely
+from numpy.typing import NDArray
+
+from landslip.detection.probability import NO_DATA, Probability
+from landslip.imagery.box import Box
+from landslip.report.pages import inline_palette, inline_picture
+
+PICTURE_BYTES = 5_000_000
+PROBABILITY_SIDE = 2048
+MOST_POINTS = 350_000
+
+RAMP = (
+    (0, 0, 0, 0),
+    (66, 10, 104, 110),
+    (106, 23, 110, 140),
+    (147, 38, 103, 170),
+    (188, 55, 84, 190),
+    (221, 81, 58, 210),
+    (243, 120, 25, 210),
+    (252, 165, 10, 210),
+    (246, 215, 70, 210),
+    (252, 255, 164, 210),
+)
+"""The colour of each tenth of probability."""
+
+
+class Watched:
+    """A probability that keeps a thinned copy of what is read of it, to spare a second reading."""
+
+    def __init__(self, probability: Probability) -> None:
+        self.grid, self.blank, self._read = probability.grid, probability.blank, probability.read
+        step = -(-max(self.grid.shape) // PROBABILITY_SIDE)
+        self._taken = [
+            ((np.arange(count) + 0.5) * side / count).astype(int)
+            for side in self.grid.shape
+            for count in [-(-side // step)]
+        ]
+        self._copy = np.full([len(taken) for taken in self._taken], NO_DATA, np.uint8)
+
+    def read(self, box: Box) -> NDArray[np.uint8]:
+        percent = self._read(box)
+        down = slice(*self._taken[0].searchsorted([box.top, box.bottom]))
+        across = slice(*self._taken[1].searchsorted([box.left, box.right]))
+        rows, columns = self._taken[0][down] - box.top, self._taken[1][across] - box.left
+        self._copy[down, across] = percent.take(rows, 0).take(columns, 1)
+        return percent
+
+    def inline(self) -> str:
+        tenths = np.minimum(self._copy // 10, 9) * (self._copy != NO_DATA)
+        return inline_palette(tenths[::-1] if self.grid.south_up else tenths, RAMP)
+
+
+def inline_scene(picture: NDArray[np.uint8]) -> str:
+    while len(text := inline_picture(picture)) > PICTURE_BYTES:
+        scale = 0.9 * sqrt(PICTURE_BYTES / len(text))
+        size = max(1, int(scale * picture.shape[1])), max(1, int(scale * picture.shape[0]))
+        picture = np.asarray(PIL.Image.fromarray(picture).resize(size, PIL.Image.Resampling.BOX))
+    return text
+
+
+class Rings(NamedTuple):
+    """Polygons, flat: each one's count of rings, each ring's count of points, and the points."""
+
+    counts: NDArray[np.int64]
+    sizes: NDArray[np.int64]
+    points: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, polygons: NDArray[Any], most: int = MOST_POINTS) -> "Rings":
+        """Beyond `most` points, they are spaced out evenly, and holes that are too small go."""
+        if not len(polygons):
+            return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2)))
+        _, points, (starts, shells) = shapely.to_ragged_array(polygons)
+        sizes = np.diff(starts)
+        if len(points) <= most:
+            return cls(np.diff(shells), sizes, points)
+        edges = np.hypot(*np.diff(points, axis=0, prepend=points[:1]).T)
+        edges[starts[:-1]] = 0
+        walked = edges.cumsum()
+        spacing, lengths = walked[-1] / most, walked[starts[1:] - 1] - walked[starts[:-1]]
+        shown = lengths > 6 * spacing
+        shown[shells[:-1]] = True
+        walked -= walked[starts[:-1]].repeat(sizes)
+        stretch = walked // np.minimum(spacing, lengths / 8).repeat(sizes)
+        kept = (np.diff(stretch, prepend=-1) != 0) & shown.repeat(sizes)
+        counts, sizes = np.add.reduceat(shown, shells[:-1]), np.add.reduceat(kept, starts[:-1])
+        return cls(counts, sizes[shown], points[kept])
+
+    def packed(self) -> dict[str, list[int]]:
+        """For JSON, with the points as steps in half pixels."""
+        steps = np.diff(np.rint(2 * self.points).astype(np.int64), axis=0, prepend=0)
+        return {
+            "counts": self.counts.tolist(),
+            "sizes": self.sizes.tolist(),
+            "steps": steps.ravel().tolist(),
+        }

@@ -1,0 +1,68 @@
+import json
+import os
+
+import numpy as np
+import onnx
+import pytest
+
+import landslip
+from landslip import networks
+from landslip.errors import ModelError, OptionError, OutputError
+from landslip.model.convert import write_model
+from landslip.model.file import load_model, save_model
+from tests.helpers import read_band, write_raster
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+
+@pytest.mark.parametrize(("deepness", "shape"), [(True, (384, 384)), (False, (288, 352))])
+def test_onnx_runtime_gives_the_probability_of_detect(tmp_path, hillside, deepness, shape):
+    pixels = hillside[0][:, : shape[0], : shape[1]]
+    landslip.detect(
+        write_raster(tmp_path / "a.tif", pixels), tmp_path, outputs="probability", precision="fp32"
+    )
+    path = tmp_path / "export" / "model.onnx"
+    landslip.export(None, path, deepness=deepness)
+    session = onnxruntime.InferenceSession(path)
+    (answer,) = session.run(None, {"image": np.stack([pixels, pixels]) / np.float32(255)})
+    assert answer.shape == (2, 1, *shape)
+    differences = np.abs(100 * answer[1, 0] - read_band(tmp_path / "a/probability.tif"))
+    assert differences.max() < 2.5
+    assert differences.mean() < 0.4
+    assert list(path.parent.iterdir()) == [path]
+    with pytest.raises(OutputError, match="--overwrite"):
+        landslip.export(None, path)
+
+    stored = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
+    assert stored["terms"] == load_model().card.terms
+    if deepness:
+        graph = onnx.load(path)
+        assert (graph.ir_version, [opset.version for opset in graph.opset_import]) == (8, [17])
+        assert session.get_inputs()[0].shape == ["N", 3, 384, 384]
+        assert session.get_outputs()[0].shape == ["N", 1, 384, 384]
+        assert (stored["model_type"], stored["resolution"]) == ("Segmentor", 100)
+        assert stored["tile_size"] == stored["tiles_size"] == 384
+        assert stored["seg_thresh"] == load_model().card.threshold
+
+
+def test_what_deepness_would_get_wrong_is_refused(tmp_path):
+    model = load_model()
+    for change, cure in [
+        ({"pixel_size": None}, "--pixel-size"),
+        ({"ranges": {"red": (0, 90)}}, "255"),
+    ]:
+        card = model.card.model_copy(update=change)
+        save_model(tmp_path / "m.landslip", card, model.weights(), model.graph())
+        with pytest.raises(OptionError, match=cure):
+            landslip.export(tmp_path / "m.landslip", tmp_path / "m.onnx", deepness=True)
+
+
+@pytest.mark.slow
+def test_a_file_that_disagrees_with_detect_is_not_kept(tmp_path):
+    model = load_model()
+    other = write_model(tmp_path / "m.landslip", networks.build(model.card.network), model.card)
+    save_model(other.path, model.card, other.weights(), model.graph())
+    with pytest.raises(ModelError, match="differs from detect"):
+        landslip.export(other.path, tmp_path / "m.onnx")
+    assert list(tmp_path.iterdir()) == [other.path]
