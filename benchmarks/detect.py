@@ -13,7 +13,7 @@ from statistics import median
 
 import numpy as np
 import rasterio.shutil
-from mosaic import CRS, cells, transform, write_mosaic, write_sparse
+from mosaic import CRS, cells, transform, write_hills, write_mosaic, write_sparse
 from timing import Timed, run_landslip, run_python
 
 # The API's progress marks the stages.
@@ -72,6 +72,8 @@ class Bench:
         from peer import peer_rate
 
         ours = self.largest.result["rate"]
+        report = Path(self.largest.result["scenes"][0]["folder"], "report.html")
+        print(f"Its report: {report.stat().st_size / 1e6:.1f} MB")
         peer = peer_rate(smp.Unet("resnet34", encoder_weights=None, classes=2), 2048, 512, 0.5)
         print(f"U-Net ResNet-34 with MONAI, 2,048 px: {peer:.3f} Mpx/s. Ratio: {ours / peer:.1f}")
 
@@ -109,6 +111,19 @@ class Bench:
         self.detect("4,096 px, a JPEG file", self.folder / "plain.jpg")
         self.detect("8,192 px at 0.5 m", self.scene(8192, "fine", metres=0.5))
 
+    def terrain(self) -> None:
+        dems = {"1″, in degrees": True, "1 m": False}
+        for name, coarse in dems.items():
+            dem = write_hills(self.folder / "dem.tif", self.scene(self.side), coarse)
+            self.against_plain(f"--dem, {name}", "--dem", dem)
+
+    def change(self) -> None:
+        self.against_plain("--before", "--before", self.scene(self.side, "before", seed=1))
+
+    def against_plain(self, title: str, *options: object) -> None:
+        run = self.detect(title, self.scene(self.side), *options)
+        print(f"It adds {run.seconds / self.largest.seconds - 1:.0%}")
+
     def inventory(self) -> None:
         result = Path(self.largest.result["scenes"][0]["folder"])
         again = next(self._outputs)
@@ -137,7 +152,9 @@ def shown(title: str, run: Timed, more: str = "") -> Timed:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", type=Path, help="whose images make the scenes")
-    parser.add_argument("--only", default="large,stages,small,tiles,memory,formats,inventory")
+    parser.add_argument(
+        "--only", default="large,stages,small,tiles,memory,formats,terrain,change,inventory"
+    )
     parser.add_argument("--side", type=int, default=16_384, help="of the large scene")
     parser.add_argument("--model", type=Path)
     parser.add_argument("--precision", default="auto")

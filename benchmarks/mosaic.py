@@ -7,6 +7,7 @@ import numpy as np
 import rasterio
 from affine import Affine
 from numpy.typing import NDArray
+from rasterio.warp import calculate_default_transform
 
 from landslip.datasets.folders import find_examples
 from landslip.imagery.box import Box
@@ -45,6 +46,26 @@ def write_mosaic(
             picks = zip(*rng.integers([[len(images)], [4]], size=(2, side // CELL)), strict=True)
             row = [np.rot90(images[image], turns, (1, 2)) for image, turns in picks]
             file.write(np.concatenate(row, axis=2), window=Box.of((CELL, side), top).window)
+    return path
+
+
+def write_hills(path: Path, scene: Path, coarse: bool) -> Path:
+    """A deflated DEM of a scene's ground: at one second of arc, or on the scene's own grid."""
+    with rasterio.open(scene) as file:
+        crs, place, (height, width) = file.crs, file.transform, file.shape
+        if coarse:
+            crs = "EPSG:4326"
+            place, width, height = calculate_default_transform(
+                file.crs, crs, width, height, *file.bounds, resolution=1 / 3600
+            )
+    layout = {"tiled": True, "compress": "deflate", "predictor": 3, "num_threads": "all_cpus"}
+    waves = np.sin(np.arange(max(height, width), dtype=np.float32) * (0.1 if coarse else 0.003))
+    with rasterio.open(
+        path, "w", "GTiff", width, height, 1, crs, place, "float32", **layout
+    ) as file:
+        for box in Box.of((height, width)).tiles():
+            heights = 1500 + 200 * waves[box.top : box.bottom, None] * waves[box.left : box.right]
+            file.write(heights, 1, window=box.window)
     return path
 
 
