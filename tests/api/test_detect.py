@@ -35,7 +35,7 @@ def test_all_five_outputs_show_the_same_landslides(tmp_path, scene, hillside):
 
     polygons, fields = read_polygons(folder / "landslides.gpkg")
     assert list(fields) == FIELDS
-    assert pyogrio.read_info(folder / "landslides.gpkg")["crs"] == UTM
+    assert pyogrio.read_info(folder / "landslides.gpkg", "landslides")["crs"] == UTM
     np.testing.assert_array_equal(rasterize(polygons, mask.shape, transform=METRE), mask)
 
     summary = json.loads((folder / "summary.json").read_text())

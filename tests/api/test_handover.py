@@ -94,6 +94,32 @@ def test_the_new_share_is_of_the_pixels_that_were_seen_before(tmp_path):
     assert list(totals.values()) == pytest.approx([2, 56, 1, 40, 2, 64], rel=1e-3)
 
 
+@pytest.mark.parametrize("west", [179.998, -180.002])
+@pytest.mark.parametrize(
+    ("crs", "transform"),
+    [("EPSG:32760", metres(1, 819_350, 8_118_000)), ("EPSG:4326", metres(1e-5, 179.999, -17))],
+)
+def test_old_scars_are_known_across_180_degrees(tmp_path, west, crs, transform):
+    scars = np.full((400, 400), 90, np.uint8)
+    earlier = write_raster(tmp_path / "b.tif", scars, "EPSG:4326", metres(1e-5, west, -16.9995))
+    with closing(
+        ProbabilityFile(write_raster(tmp_path / "a.tif", scars[:20, :200], crs, transform))
+    ) as stored:
+        landslides = Landslides.find(stored, Criteria(threshold=0.5, min_area=0))
+        assert change_fields(landslides, earlier, 50, 1)["new_fraction"] == [0]
+
+
+def test_vectorize_in_place_keeps_the_formats_and_the_latest_dem(tmp_path, scene, dem):
+    landslip.detect(scene, tmp_path, dem=dem, min_slope=10, before=scene, format="csv")
+    folder, other = tmp_path / "scene", shutil.copy(dem, tmp_path / "other.tif")
+    assert landslip.vectorize(folder, folder, dem=other, overwrite=True)["old_count"]
+    shutil.copy(scene, folder / "before.tif")  # not the probability that it was
+    summary = landslip.vectorize(folder, folder, threshold=0.6, overwrite=True)
+    assert summary["dem"] == str(other)
+    assert "landslides.csv" in summary["files"]
+    assert "old_count" not in summary
+
+
 def test_an_earlier_image_on_another_grid_tells_new_from_old(tmp_path, scene, hillside):
     """Its top has the same scars, its bottom has none, and it reaches far to the west."""
     pixels = np.concatenate([texture(500, 1), hillside[0]], axis=2)

@@ -81,7 +81,7 @@ def test_overviews_thin_the_raster_whatever_its_tiles(tmp_path):
 
 def test_the_picture_from_the_blocks_is_the_thinned_scene(tmp_path, scene, hillside, monkeypatch):
     for module in ("probability", "fusion"):
-        monkeypatch.setattr(f"landslip.detection.{module}.GLIMPSE_SIDE", 160)
+        monkeypatch.setattr(f"landslip.detection.{module}.GLIMPSE_SIDE", 170)
     model = load_model()
     card = model.card.with_windowing(128, 100, None)
     runner = Detector(card, open_engine(model, card.windowing, Hardware(device="cpu")), 2, 100)

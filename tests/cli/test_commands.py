@@ -84,7 +84,8 @@ def test_an_output_that_is_a_file_is_exit_2(scene):
 def test_every_option_is_a_keyword_of_the_api_with_the_same_default(command):
     operation = inspect.signature(getattr(landslip, command.callback.__name__)).parameters
     for name, option in inspect.signature(command.callback).parameters.items():
-        if name not in ("json", "outputs"):
+        first = name == next(iter(operation))  # a command may leave out its first argument
+        if name not in ("json", "outputs") and not first:
             assert str(option.default) == str(operation[name].default)
 
 

@@ -21,6 +21,19 @@ def test_the_finer_of_two_scales_that_agree_is_taken(tmp_path, steady, side):
     assert steadiest_shape(scene, predict) == (side, side)
 
 
+def test_the_trial_goes_where_there_is_data(tmp_path):
+    pixels = np.zeros((3, 16, 8 * 2048), np.uint8)
+    pixels[..., 2048:4096] = 90
+    asked = []
+
+    def predict(shape, places):
+        asked.extend(places)
+        return ArrayProbability(pixels[0])
+
+    steadiest_shape(Scene(write_raster(tmp_path / "a.tif", pixels, nodata=0, **PLAIN)), predict)
+    assert {box.left for box in asked} == {2048}
+
+
 def test_a_fine_photograph_with_no_pixel_size_is_mapped_well(tmp_path, shared):
     images = sorted((shared / "landslides/val/sichuan/images").iterdir())
     (tmp_path / "images").mkdir()

@@ -107,6 +107,16 @@ def test_aspects_on_both_sides_of_north_average_to_north(tmp_path, monkeypatch):
     assert terrain(ridge) == fields
 
 
+@pytest.mark.parametrize("aspect", [180, 40])
+def test_a_dem_that_was_enlarged_by_nearest_neighbour_keeps_its_slope(tmp_path, aspect):
+    def stairs(east, north):
+        return plane(20, aspect)(east // 29 * 29, north // 29 * 29)
+
+    fields = terrain(write_dem(tmp_path / "dem.tif", stairs, cell=2, cells=200))
+    assert fields["slope_deg"][0] == pytest.approx(20, abs=1.5)
+    assert fields["aspect_deg"][0] == pytest.approx(aspect, abs=3)
+
+
 def test_level_ground_faces_nowhere(tmp_path):
     fields = terrain(write_dem(tmp_path / "dem.tif", plane(0, 0)))
     assert fields["slope_deg"] == [0]
@@ -114,7 +124,7 @@ def test_level_ground_faces_nowhere(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("void", "declared"), [(-9999, -9999), (0, 0), (-32768, None), (np.nan, None), (-3.4e38, None)]
+    ("void", "declared"), [(-9999, -9999), (0, 0), (-999, None), (np.nan, None), (-3.4e38, None)]
 )
 def test_a_void_is_null_and_makes_no_cliff(tmp_path, void, declared):
     def surface(east, north):

@@ -60,7 +60,7 @@ def test_fine_tuning_that_does_harm_gives_back_the_starting_model(tmp_path, data
 
 
 def test_labels_with_no_landslide_are_refused(tmp_path):
-    for mask in (write_dataset(tmp_path, 2, side=32) / "masks").iterdir():
-        write_raster(mask, np.zeros((32, 32), np.uint8), **PLAIN)
+    for mask in (write_dataset(tmp_path, 2) / "masks").iterdir():
+        write_raster(mask, np.zeros((128, 128), np.uint8), **PLAIN)
     with pytest.raises(DatasetError, match=r"no landslide in .*mask_0\.png"):
         landslip.train(tmp_path, tmp_path / "run", steps=1, **ANEW)

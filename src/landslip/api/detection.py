@@ -10,11 +10,11 @@ from landslip.api.earlier import Earlier
 from landslip.api.engines import Engines
 from landslip.api.inventory import Terrain, format_files
 from landslip.api.job import Job
-from landslip.api.options import criteria, listed, settings
+from landslip.api.options import criteria, given, listed, settings
 from landslip.detection.detector import BLOCK
 from landslip.detection.hardware import Device, Hardware, Precision
 from landslip.errors import OptionError
-from landslip.files import StrPath
+from landslip.files import StrPath, parse_settings
 from landslip.imagery.elevation import Unit
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.scene import Reading
@@ -85,10 +85,9 @@ def detect(
     )
     hardware = settings(Hardware, device=device, precision=precision, workers=workers)
     terrain = settings(Terrain, dem=dem, dem_unit=dem_unit, min_slope=min_slope)
-    earlier_reading = settings(
-        Reading, bands=before_bands, range=before_range, nodata=before_nodata
-    )
-    if before is None and earlier_reading != Reading():
+    of_earlier = given(bands=before_bands, range=before_range, nodata=before_nodata)
+    earlier_reading = parse_settings(Reading, of_earlier, "Options of the earlier image")
+    if before is None and of_earlier:
         raise OptionError("--before-bands, --before-range and --before-nodata need --before.")
     files = [
         *filter(None, listed("--outputs", outputs, FILES | {"summary": ""})),

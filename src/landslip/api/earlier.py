@@ -12,6 +12,7 @@ from landslip.errors import OptionError, SceneError
 from landslip.imagery.bands import Wanted, layout_of
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
+from landslip.imagery.limits import check_dataset
 from landslip.imagery.overlay import on_one_grid
 from landslip.imagery.placing import in_terms_of, placer
 from landslip.imagery.raster import grid_of
@@ -37,6 +38,7 @@ class Earlier:
     def open(self, later: Scene, wanted: Wanted, within: Sequence[Box] = ()) -> Scene:
         """What was said of the later scene's values holds here too, if they are stored alike."""
         with self.source.open() as dataset, later.source.open() as other:
+            check_dataset(dataset, self.source.path)
             own, alike = grid_of(dataset), layout_of(dataset) == layout_of(other)
         on_one_grid(self.source.path, own, later.grid)
         shared = later.reading.model_dump(include={"bands", "range", "nodata"}) if alike else {}

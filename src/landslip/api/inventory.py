@@ -97,7 +97,7 @@ def files_for(files: Collection[str], grid: Grid, scene: Path) -> tuple[str, ...
     if FORMATS["geojson"] in files and to_degrees(grid) is None:
         raise SceneError(
             f"{scene} has no place on the Earth, which GeoJSON needs. "
-            "Give it a CRS, or choose another --format."
+            "Give it the right CRS, or choose another --format."
         )
     shapefile = Path(FORMATS["shapefile"])
     ends = [".shx", ".dbf", ".cpg", *[".prj"] * bool(grid.crs)] if shapefile.name in files else []

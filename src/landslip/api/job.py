@@ -109,6 +109,8 @@ class Job:
             origin["before"] = self._detect_earlier(
                 earlier, scene, fused, detector, scratch, progress
             )
+            own = [w for w in origin["before"]["warnings"] if w not in origin["warnings"]]
+            origin["warnings"] = [*origin["warnings"], *(f"Earlier image: {w}" for w in own)]
 
         with ExitStack() as stack:
             probability: Probability = fused
@@ -129,11 +131,6 @@ class Job:
             write_products(landslides, result.stage, self.files, report, workers, progress)
         summary: dict[str, Any] = inventory.totals | origin | {"resumed_blocks": resumed}
         summary["warnings"] = [*origin["warnings"], *inventory.warnings]
-        if earlier:
-            own = origin["before"]["warnings"]
-            summary["warnings"] += [
-                f"Earlier image: {w}" for w in own if w not in origin["warnings"]
-            ]
         if not landslides.mapped_pixels:
             summary["warnings"].append("It has no data, so nothing was mapped.")
         if report:
@@ -169,7 +166,8 @@ class Job:
             shape = None if scene.grid.measurable else mapped.working_shape
             origin = self._origin(scene, detector, shape)
             if not boxes:
-                write_probability(path, later.grid, [(later.grid.box, None)], {}, 1)
+                record = {"origin": _without_folders(origin)}
+                write_probability(path, later.grid, [(later.grid.box, None)], record, 1)
                 return describe(scene, self.card, shape)
             own = scratch / hash_of(self._network_settings(scene))
             probability: Probability = detector.run(scene, own, progress, shape).probability

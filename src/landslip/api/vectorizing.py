@@ -1,25 +1,26 @@
 """`vectorize`: mask and polygons again, from a stored probability."""
 
+import json
 import logging
 import time
 from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from landslip.api.inventory import Terrain, files_for, format_files, take_inventory
 from landslip.api.options import criteria, settings
 from landslip.api.summary import NO_PIXEL_SIZE, Summary, require_metres
 from landslip.detection.hardware import Hardware
 from landslip.errors import OptionError
-from landslip.files import StrPath, read_json
+from landslip.files import StrPath
 from landslip.imagery.elevation import Unit
-from landslip.imagery.raster import gdal_settings
+from landslip.imagery.raster import gdal_settings, open_raster
 from landslip.imagery.scene import Reading
 from landslip.imagery.source import Source
-from landslip.inventory.folder import EARLIER, FILES, SUMMARY, ResultFolder
+from landslip.inventory.folder import EARLIER, FILES, FORMATS, ResultFolder, summary_beside
 from landslip.inventory.products import write_products
-from landslip.inventory.rasters import ProbabilityFile
+from landslip.inventory.rasters import TAG, ProbabilityFile
 from landslip.progress import Progress, silent
 
 log = logging.getLogger(__name__)
@@ -50,13 +51,16 @@ def vectorize(
     path = path / FILES["probability"] if path.is_dir() else path
     threads = settings(Hardware, workers=workers).threads
     pixel_size = settings(Reading, pixel_size=pixel_size).pixel_size
+    beside = summary_beside(path)
+    if format is None:
+        format = [kind for kind, name in FORMATS.items() if name in beside.get("files", ())]
     with gdal_settings(), closing(ProbabilityFile(path, pixel_size)) as stored:
         require_metres(stored.grid, min_area, path)
         files = files_for(
             (FILES["mask"], FILES["polygons"], *format_files(format)), stored.grid, path
         )
         chosen = criteria(stored.criteria, threshold, min_area)
-        terrain = _terrain(stored, dem, dem_unit, min_slope)
+        terrain = _terrain(stored, beside, dem, dem_unit, min_slope)
         earlier = _earlier(stored)
         asked = chosen.model_dump() | terrain.checked(stored.grid)
         asked |= {
@@ -88,32 +92,39 @@ def vectorize(
 
 
 def _terrain(
-    stored: ProbabilityFile, dem: StrPath | None, unit: Unit | None, min_slope: float | None
+    stored: ProbabilityFile,
+    beside: dict[str, Any],
+    dem: StrPath | None,
+    unit: Unit | None,
+    min_slope: float | None,
 ) -> Terrain:
     """The raster only names its DEM. The summary beside it says where that is."""
     record = stored.record
     min_slope = record.get("min_slope") if min_slope is None else min_slope
-    if dem is None and (name := record.get("dem")):
-        used = Path((read_json(stored.path.with_name(SUMMARY)) or {}).get("dem", ""))
-        if used.name == name and used.exists():
-            dem = used
-        elif min_slope:
-            raise OptionError(
-                f"{stored.path} was mapped with --min-slope and the DEM {name}, which is not "
-                "where it was. Give it as --dem, or give --min-slope 0."
-            )
-        else:
-            log.warning("The DEM %s is not where it was. For the terrain, give it as --dem.", name)
-    if dem is not None and Path(dem).resolve().name == record.get("dem"):
-        unit = unit or record["dem_unit"]
+    used = Path(beside.get("dem") or record.get("dem") or "")
+    if dem is None and "dem" in beside and used.exists():
+        dem = used
+    elif dem is None and min_slope and used.name:
+        raise OptionError(
+            f"{stored.path} was mapped with --min-slope and the DEM {used.name}, which cannot be "
+            "found. Give it as --dem, or give --min-slope 0."
+        )
+    elif dem is None and used.name:
+        log.warning("The DEM %s cannot be found. For the terrain, give it as --dem.", used.name)
+    if dem is not None and Path(dem).resolve().name == used.name:
+        unit = unit or (beside["settings"] if "dem" in beside else record)["dem_unit"]
     return settings(Terrain, dem=dem, dem_unit=unit, min_slope=min_slope)
 
 
 def _earlier(stored: ProbabilityFile) -> Path | None:
-    if "before" not in stored.record.get("origin", {}):
+    before = stored.record.get("origin", {}).get("before")
+    if before is None:
         return None
     path = stored.path.with_name(EARLIER)
-    if not path.exists():
-        log.warning("%s is missing, so there will be no new_fraction.", path)
-        return None
-    return path
+    if path.exists():
+        with open_raster(path) as dataset:
+            origin = json.loads(dataset.tags().get(TAG, "{}")).get("origin", {})
+        if before.items() <= origin.items():
+            return path
+    log.warning("The %s of %s is not beside it, so there is no new_fraction.", EARLIER, stored.path)
+    return None

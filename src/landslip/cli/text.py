@@ -12,6 +12,8 @@ def summary(scene: Result) -> str:
         found += f", {scene['area_m2']:,.0f} m² of {scene['mapped_area_m2'] / 1e6:,.3f} km² mapped"
     if "new_count" in scene:
         found += f"; {scene['new_count']:,} new and {scene['old_count']:,} old"
+    if scene.get("unknown_count"):
+        found += f", with {scene['unknown_count']:,} not seen before"
     if scene.get("flat_count"):
         found += f"; {scene['flat_count']:,} more dropped as too flat"
     took = "already finished" if scene["skipped"] else f"{scene['seconds']:.1f} s"

@@ -3,6 +3,7 @@
 import json
 import os
 import warnings
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,13 @@ def deepness_metadata(model: Model, card: Card, pixel_size: float | None) -> dic
         raise OptionError(
             f"{model.path} has no pixel size, which Deepness needs. Give --pixel-size."
         )
-    metres = pixel_size or (card.pixel_size or [0])[0]
+    finest, coarsest = card.pixel_size or (0, inf)
+    metres = pixel_size or finest
+    if not finest <= metres <= coarsest:
+        raise OptionError(
+            f"--pixel-size {metres:g}: {model.path} works from {finest:g} to {coarsest:g} m. "
+            "Give the nearest of those, and Deepness will resample the imagery."
+        )
     side, stride = card.windowing.size, card.windowing.stride
     return {
         "model_type": "Segmentor",

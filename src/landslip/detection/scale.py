@@ -5,7 +5,7 @@ Far from it, what it marks comes and goes.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -18,6 +18,9 @@ LEAST_SCENE, LEAST_TRIED = 384, 64
 """The longer side of a scene that is worth a trial, and of the smallest copy that is tried."""
 
 MOST_PLACES = 4
+GOLDEN = (5**0.5 - 1) / 2
+"""Its multiples fall into no pattern with the rows and columns of tiles."""
+
 SPECKS = 0.001
 """The share of the ground that agreement must exceed by far if it is to count."""
 
@@ -30,8 +33,10 @@ def steadiest_shape(scene: Scene, predict: Callable[[Shape, Sequence[Box]], Prob
     (height, width), longest = scene.grid.shape, max(scene.grid.shape)
     if longest < LEAST_SCENE:
         return scene.grid.shape
-    places = [box for box in scene.grid.box.tiles() if scene.may_have_data(box, scene.grid.shape)]
-    places = [part[len(part) // 2] for part in _parts(places, MOST_PLACES)]
+    tiles = scene.grid.box.tiles()
+    scattered = (tiles[at] for at in np.argsort(np.arange(len(tiles)) * GOLDEN % 1))
+    possible = (box for box in scattered if scene.may_have_data(box, scene.grid.shape))
+    places = list(islice((box for box in possible if scene.valid(box).any()), MOST_PLACES))
     shapes = [(-(-height // f), -(-width // f)) for f in FACTORS if longest >= f * LEAST_TRIED]
     trials = [predict(shape, places) for shape in shapes]
 
@@ -44,8 +49,3 @@ def steadiest_shape(scene: Scene, predict: Callable[[Shape, Sequence[Box]], Prob
         either += [np.count_nonzero(fine | coarse) for fine, coarse in pairwise(marked)]
         either += SPECKS * np.count_nonzero(seen)
     return shapes[np.argmax(both / np.maximum(either, 1) - MARGIN * np.arange(len(both)))]
-
-
-def _parts(boxes: list[Box], most: int) -> list[list[Box]]:
-    count = min(most, len(boxes))
-    return [boxes[len(boxes) * n // count : len(boxes) * (n + 1) // count] for n in range(count)]

@@ -24,12 +24,13 @@ from landslip.imagery.values import has_mask
 Unit = Literal["m", "ft"]
 
 FOOT = 0.3048
-ON_LAND = -1000, 9000
+ON_LAND = -500, 9000
 """Metres. Any other height is a mark for no data, such as −9999, whether it is declared or not."""
 
 FINEST_CELL = 1.0
 """Metres. Below this, slope is that of boulders and trees."""
 
+SAMPLE_SIDE = 512
 MOST_CELLS = 3000**2
 _AROUND = np.arange(-1, 2)
 _HORN = np.array([1, 2, 1], np.float32)[:, None, None]
@@ -52,32 +53,33 @@ class Dem:
         if not grid.measurable:
             raise SceneError(f"{path} has no pixel size, which slope needs. Give --pixel-size.")
 
-        # A finer DEM is thinned to the scene's pixels, as all that is read of it must be held.
-        centre = np.array([scene.shape[1] / 2]), np.array([scene.shape[0] / 2])
-        here = np.clip(np.nan_to_num(self._place(*centre)[::-1]), 0, np.array(grid.shape)[:, None])
-        cell = float(np.sqrt(grid.pixel_area(*here)[0]))
+        self._stored, self._step = grid, 1
+        shares = np.array([[2, 1, 1, 3, 3], [2, 1, 3, 1, 3]]) / 4
+        points = self._place(*shares * np.array(scene.shape[::-1])[:, None])[::-1]
+        rows, columns = np.clip(np.nan_to_num(points), 0, np.subtract(grid.shape, 1)[:, None])
+        cell = float(np.sqrt(grid.pixel_area(rows[:1], columns[:1])[0]))
         pixel = min(scene.pixel_size or [cell])
-        self._step = max(1, min(int(1.02 * max(pixel, FINEST_CELL) / cell), min(grid.shape) // 3))
+        # A finer DEM is thinned to the scene's pixels, as all that is read of it must be held.
+        self._thin(int(1.02 * max(pixel, FINEST_CELL) / cell))
+        near = np.array([rows, columns], int).T // self._step
+        samples = [self._read(Box.of((1, 1), *at).grown(SAMPLE_SIDE // 2)) for at in near]
+        self._thin(self._step * _tread(samples))
         self.cell_in_pixels = self._step * cell / pixel
-        self._grid = replace(
-            grid,
-            shape=(grid.shape[0] // self._step, grid.shape[1] // self._step),
-            transform=grid.transform @ Affine.scale(self._step),
-            stated_pixel_size=grid.stated_pixel_size and grid.stated_pixel_size * self._step,
-        )
 
     def at(self, columns: Numbers, rows: Numbers, groups: NDArray[np.integer]) -> Numbers:
         """For each point: its height, and the rise in a metre east and in a metre to true north.
 
         They are NaN without cover. The points of a group must lie close enough to share a north.
         """
-        x, y = (along / self._step for along in self._place(columns, rows))
+        x, y = self._place(columns, rows)
         result = np.full((3, len(x)), np.nan)
-        height, width = self._grid.shape
+        height, width = self._stored.shape
         inside = np.flatnonzero((x >= 0) & (x < width) & (y >= 0) & (y < height))
         if not len(inside):
             return result
-        x, y, groups = x[inside], y[inside], groups[inside]
+        x = np.minimum(x[inside] / self._step, self._grid.shape[1] - 1e-6)
+        y = np.minimum(y[inside] / self._step, self._grid.shape[0] - 1e-6)
+        groups = groups[inside]
         heights, across, down = self._surface(x, y)
         sample = np.zeros(groups.max() + 1, np.int64)
         sample[groups] = np.arange(len(groups))
@@ -91,6 +93,17 @@ class Dem:
 
     def close(self) -> None:
         self._handles.close()
+
+    def _thin(self, step: int) -> None:
+        """Use only every `step`th cell."""
+        grid = self._stored
+        self._step = step = max(1, min(step, min(grid.shape) // 3))
+        self._grid = replace(
+            grid,
+            shape=(grid.shape[0] // step, grid.shape[1] // step),
+            transform=grid.transform @ Affine.scale(step),
+            stated_pixel_size=grid.stated_pixel_size and grid.stated_pixel_size * step,
+        )
 
     def _surface(self, x: Numbers, y: Numbers) -> NDArray[np.float32]:
         """The bilinear height, and the rise from cell to cell across and down, by Horn's method."""
@@ -135,6 +148,20 @@ class Dem:
         with np.errstate(over="ignore"):
             np.copyto(into, stored, "unsafe", known)
         return values
+
+
+def _tread(samples: list[NDArray[np.float32]]) -> int:
+    """How many cells wide the steps are, in a DEM that was enlarged by nearest neighbour.
+
+    That is what a GIS does by default, and on its level treads most of the slope would be lost.
+    """
+    widths = []
+    for lines in (*samples, *(sample.T for sample in samples)):
+        line, place = np.nonzero(np.abs(np.diff(lines)) > 0)
+        between = np.diff(place)[np.diff(line) == 0]
+        if len(between) > 3 * len(np.unique(line)):  # a cliff or two are no staircase
+            widths.append(int(np.percentile(between, 25)))
+    return min(widths, default=1)
 
 
 def _mean(values: NDArray[np.float32], weights: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
+from rasterio.crs import CRS
 from rasterio.features import rasterize
 from rasterio.vrt import WarpedVRT
 
@@ -81,6 +82,19 @@ def on_one_grid(path: Path, own: Grid, grid: Grid) -> bool:
     return False
 
 
+def _unwrapped(own: Grid, grid: Grid) -> CRS | None:
+    """`own`'s CRS, in which longitudes go on past 180° if either grid's do."""
+
+    def longitudes(of: Grid) -> list[float]:
+        corners = (0, 0), of.shape[::-1]
+        return [(of.transform @ at)[0] for at in corners if of.crs and of.crs.is_geographic]
+
+    ends = longitudes(own)
+    if own.crs is None or not ends or max(map(abs, ends + longitudes(grid))) <= 180:
+        return own.crs
+    return CRS.from_dict(own.crs.to_dict() | {"lon_wrap": sum(ends) / 2})
+
+
 class RasterOverlay:
     """A raster's bands on another grid, by nearest neighbour, and where it reaches."""
 
@@ -115,6 +129,7 @@ class RasterOverlay:
             return dataset
         return WarpedVRT(
             dataset,
+            src_crs=_unwrapped(grid_of(dataset), self._grid),
             crs=self._grid.crs,
             transform=self._grid.transform,
             height=self._grid.shape[0],

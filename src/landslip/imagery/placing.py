@@ -61,9 +61,11 @@ def to_degrees(grid: Grid) -> Placer | None:
     if grid.crs is None:
         return None
     try:
-        return placer(grid, Grid((0, 0), Affine.identity(), CRS.from_epsg(4326)), Path())
+        place = placer(grid, Grid((0, 0), Affine.identity(), CRS.from_epsg(4326)), Path())
     except SceneError:
         return None
+    _, latitude = place(np.array([grid.shape[1] / 2]), np.array([grid.shape[0] / 2]))
+    return place if abs(latitude[0]) <= 90 else None  # its CRS is wrong
 
 
 def in_terms_of(grid: Grid, other: Grid) -> Grid:

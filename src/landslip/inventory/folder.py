@@ -150,6 +150,12 @@ class ResultFolder:
         return summary if summary and {"settings", "files", "count"} <= set(summary) else None
 
 
+def summary_beside(file: Path) -> dict[str, Any]:
+    """The summary of the result that a file is part of, or nothing."""
+    summary = read_json(file.with_name(SUMMARY)) or {}
+    return summary if file.name in summary.get("files", ()) else {}
+
+
 def _remove_or_set_aside(paths: list[Path], ours: Collection[str]) -> None:
     def beside(ends: Collection[str]) -> list[Path]:
         return [file for path in paths for end in ends if (file := Path(f"{path}{end}")).exists()]

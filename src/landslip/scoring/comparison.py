@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from math import ceil, sqrt
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
@@ -15,7 +14,6 @@ from affine import Affine
 from landslip.datasets.coding import Coding
 from landslip.datasets.folders import DatasetSettings
 from landslip.datasets.labels import LAYER, open_labels
-from landslip.files import read_json
 from landslip.imagery.box import Box
 from landslip.imagery.extent import Extent
 from landslip.imagery.grid import Grid
@@ -23,7 +21,7 @@ from landslip.imagery.overlay import is_vector
 from landslip.imagery.polygons import in_crs, read_polygons
 from landslip.imagery.raster import grid_of, open_raster
 from landslip.inventory.components import Components, Tile
-from landslip.inventory.folder import FILES, SUMMARY
+from landslip.inventory.folder import FILES, summary_beside
 from landslip.inventory.landslides import Criteria, Landslides
 from landslip.inventory.rasters import TAG, ProbabilityFile
 from landslip.scoring.agreement import Agreement
@@ -77,17 +75,14 @@ class Comparison:
             truth = components(self.truth, self.truth_coding)
             yield Agreement(grid, predicted, truth, stored, workers)
 
-    def _summary(self) -> dict[str, Any]:
-        """That of the result whose file the prediction is, if it is one."""
-        summary = read_json(self.prediction.with_name(SUMMARY)) or {}
-        return summary if self.prediction.name in summary.get("files", ()) else {}
-
     def _probability(self) -> Path | None:
         """The prediction itself, or the probability from which it was made."""
         if self.prediction_coding is None:
             return self.prediction
         beside = self.prediction.with_name(FILES["probability"])
-        made = beside.name in self._summary().get("files", ()) and not is_vector(self.prediction)
+        made = beside.name in summary_beside(self.prediction).get("files", ()) and not is_vector(
+            self.prediction
+        )
         return beside if made and beside.exists() else None
 
     def _grid(self) -> Grid:
@@ -95,7 +90,9 @@ class Comparison:
             if path and not is_vector(path):
                 with open_raster(path) as dataset:
                     record = json.loads(dataset.tags().get(TAG, "{}"))
-                    stated = (record or self._summary().get("settings", {})).get("pixel_size")
+                    stated = (record or summary_beside(self.prediction).get("settings", {})).get(
+                        "pixel_size"
+                    )
                     return grid_of(dataset, stated or self.settings.pixel_size)
         return _grid_over_polygons([self.truth, self.prediction, self.settings.aoi])
 
