@@ -60,7 +60,7 @@ def scores(result: Result) -> str:
             f"{curve['best_threshold']}, for an IoU of {_figure(curve['best_iou'])}."
         )
     if result["unscored_pixels"]:
-        lines.append(f"{result['unscored_pixels']:,} pixels had no data, and were not scored.")
+        lines.append(f"{result['unscored_pixels']:,} pixels had no data or were left out.")
     if "report" in result:
         lines.append(f"The report is {result['report']}")
     return "\n".join(lines)

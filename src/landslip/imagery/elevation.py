@@ -61,8 +61,10 @@ class Dem:
         pixel = min(scene.pixel_size or [cell])
         # A finer DEM is thinned to the scene's pixels, as all that is read of it must be held.
         self._thin(int(1.02 * max(pixel, FINEST_CELL) / cell))
-        near = np.array([rows, columns], int).T // self._step
-        samples = [self._read(Box.of((1, 1), *at).grown(SAMPLE_SIDE // 2)) for at in near]
+        whole = self._grid.box
+        near = np.unique(np.array([rows, columns], int).T // self._step // SAMPLE_SIDE, axis=0)
+        boxes = (Box.of((SAMPLE_SIDE,) * 2, *at).overlap(whole) for at in near * SAMPLE_SIDE)
+        samples = [self._read(box) for box in boxes if not box.empty]
         self._thin(self._step * _tread(samples))
         self.cell_in_pixels = self._step * cell / pixel
 
@@ -157,7 +159,7 @@ def _tread(samples: list[NDArray[np.float32]]) -> int:
     """
     widths = []
     for lines in (*samples, *(sample.T for sample in samples)):
-        line, place = np.nonzero(np.abs(np.diff(lines)) > 0)
+        line, place = np.nonzero(np.abs(np.diff(lines[::8])) > 0)
         between = np.diff(place)[np.diff(line) == 0]
         if len(between) > 3 * len(np.unique(line)):  # a cliff or two are no staircase
             widths.append(int(np.percentile(between, 25)))
