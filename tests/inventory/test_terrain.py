@@ -124,7 +124,8 @@ def test_level_ground_faces_nowhere(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("void", "declared"), [(-9999, -9999), (0, 0), (-999, None), (np.nan, None), (-3.4e38, None)]
+    ("void", "declared"),
+    [(-9999, -9999), (0, 0), (0, None), (-999, None), (np.nan, None), (-3.4e38, None)],
 )
 def test_a_void_is_null_and_makes_no_cliff(tmp_path, void, declared):
     def surface(east, north):

@@ -27,6 +27,9 @@ FOOT = 0.3048
 ON_LAND = -500, 9000
 """Metres. Any other height is a mark for no data, such as −9999, whether it is declared or not."""
 
+INLAND = 50
+"""Metres. Where no ground is lower, a height of zero is the fill that reprojecting leaves."""
+
 FINEST_CELL = 1.0
 """Metres. Below this, slope is that of boulders and trees."""
 
@@ -53,20 +56,19 @@ class Dem:
         if not grid.measurable:
             raise SceneError(f"{path} has no pixel size, which slope needs. Give --pixel-size.")
 
-        self._stored, self._step = grid, 1
+        self._stored = grid
         shares = np.array([[2, 1, 1, 3, 3], [2, 1, 3, 1, 3]]) / 4
         points = self._place(*shares * np.array(scene.shape[::-1])[:, None])[::-1]
-        rows, columns = np.clip(np.nan_to_num(points), 0, np.subtract(grid.shape, 1)[:, None])
-        cell = float(np.sqrt(grid.pixel_area(rows[:1], columns[:1])[0]))
+        points = np.clip(np.nan_to_num(points), 0, np.subtract(grid.shape, 1)[:, None])
+        cell = float(np.sqrt(grid.pixel_area(*points[:, :1])[0]))
         pixel = min(scene.pixel_size or [cell])
         # A finer DEM is thinned to the scene's pixels, as all that is read of it must be held.
         self._thin(int(1.02 * max(pixel, FINEST_CELL) / cell))
-        whole = self._grid.box
-        near = np.unique(np.array([rows, columns], int).T // self._step // SAMPLE_SIDE, axis=0)
-        boxes = (Box.of((SAMPLE_SIDE,) * 2, *at).overlap(whole) for at in near * SAMPLE_SIDE)
-        samples = [self._read(box) for box in boxes if not box.empty]
+        samples = self._samples(points.T.astype(int))
         self._thin(self._step * _tread(samples))
         self.cell_in_pixels = self._step * cell / pixel
+        lowest = min((s[s > 0].min() * self._gain for s in samples if (s > 0).any()), default=0)
+        self._void = 0 if lowest > INLAND else np.nan
 
     def at(self, columns: Numbers, rows: Numbers, groups: NDArray[np.integer]) -> Numbers:
         """For each point: its height, and the rise in a metre east and in a metre to true north.
@@ -107,6 +109,12 @@ class Dem:
             stated_pixel_size=grid.stated_pixel_size and grid.stated_pixel_size * step,
         )
 
+    def _samples(self, points: NDArray[np.int64]) -> list[NDArray[np.float32]]:
+        """The squares that hold some rows and columns of the stored grid."""
+        corners = SAMPLE_SIDE * np.unique(points // self._step // SAMPLE_SIDE, axis=0)
+        boxes = (Box.of((SAMPLE_SIDE, SAMPLE_SIDE), *at).overlap(self._grid.box) for at in corners)
+        return [self._read(box) for box in boxes if not box.empty]
+
     def _surface(self, x: Numbers, y: Numbers) -> NDArray[np.float32]:
         """The bilinear height, and the rise from cell to cell across and down, by Horn's method."""
         column, row = x.astype(np.int64), y.astype(np.int64)
@@ -121,8 +129,9 @@ class Dem:
 
         place = (row - box.top) * box.shape[1] + column - box.left
         around = (_AROUND[:, None] * box.shape[1] + _AROUND)[..., None]
-        cells = self._read(box).take(place + around) * self._gain + self._offset
-        cells[(cells < ON_LAND[0]) | (cells > ON_LAND[1])] = np.nan
+        cells = self._read(box).take(place + around)
+        void, cells = cells == self._void, cells * self._gain + self._offset
+        cells[void | (cells < ON_LAND[0]) | (cells > ON_LAND[1])] = np.nan
         near_x, near_y = (
             np.maximum(1 - np.abs(part - 0.5 - _AROUND[:, None]), 0, dtype="f4")
             for part in (x - column, y - row)
