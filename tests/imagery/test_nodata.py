@@ -130,6 +130,24 @@ def test_a_collar_on_a_scene_too_large_to_map_in_full(tmp_path, hillside):
     np.testing.assert_array_equal(read_whole(path).valid, valid)
 
 
+@pytest.mark.parametrize(("fill", "dtype"), [(0, "uint8"), (255, "uint8"), (65_535, "uint16")])
+@pytest.mark.parametrize("tiled", [True, False])
+def test_a_collar_is_followed_deep_into_a_scene_whose_middle_is_not_read(
+    tmp_path, hillside, monkeypatch, fill, dtype, tiled
+):
+    valid = np.ones((2000, 2000), bool)
+    valid[:150] = valid[:1200, 700:730] = valid[1000:1200, 300:730] = False
+    values = np.where(valid, np.tile(hillside[0], (4, 5)).astype(dtype), fill)
+    path = write_raster(tmp_path / "a.tif", values, tiled=tiled)
+    np.testing.assert_array_equal(read_whole(path).valid, valid)
+
+    boxes, read = [], ValueReader.read
+    monkeypatch.setattr(ValueReader, "read", lambda *a: boxes.append(a[2]) or read(*a))
+    Scene(path).close()
+    if tiled and dtype == "uint8":
+        assert sum(np.prod(box.shape) for box in boxes) < 0.4 * valid.size
+
+
 @pytest.mark.parametrize("where", ["inside", "at the edge", "large, and fading out"])
 def test_a_pure_white_scar_is_not_a_collar(tmp_path, hillside, where):
     pixels = hillside[0].astype(float)

@@ -20,6 +20,9 @@ Mask = NDArray[np.bool_]
 MAP_SIDE = 1536
 """Collars are mapped on a copy of the scene thinned to this many pixels."""
 
+CELL = 48
+"""The side of the parts in which that copy is read."""
+
 LEAST_CONTACT = 24
 """Pixels along the scene's edge."""
 
@@ -56,7 +59,10 @@ def find_collars(dataset: Dataset, reader: ValueReader) -> list[Collar]:
     if max(np.mean(mask) for mask in [~edge.valid, *filled]) < 0.01:
         return []
     whole = Box.of(shrunk(dataset.shape, MAP_SIDE))
-    thin = reader.read(dataset, Box.of(dataset.shape), whole.shape)
+    if whole.shape == dataset.shape:
+        thin = reader.read(dataset, whole)
+    else:
+        thin = _from_the_edge_in(dataset, reader, whole.shape, noise)
     collars = []
     for value in _extremes(thin):  # black first, since it may frame a white one
         if collar := _trace(thin, value, noise, dataset.shape, declared=value in reader.nodata):
@@ -87,6 +93,35 @@ def _edge(dataset: Dataset, reader: ValueReader) -> Values:
         np.concatenate([side.bands.reshape(len(side.bands), -1) for side in sides], axis=1),
         np.concatenate([side.valid.ravel() for side in sides]),
     )
+
+
+def _from_the_edge_in(dataset: Dataset, reader: ValueReader, shape: Shape, noise: float) -> Values:
+    """The scene thinned to `shape`, as far in as fill or no data leads, and plain ground beyond.
+
+    Thinning a part decodes all of it, so the whole would cost as much as mapping's own reading.
+    """
+    thin = Values(np.zeros((len(reader.bands), *shape), reader.dtype), np.ones(shape, bool))
+    seen, ground = np.zeros((2, *shape), bool)
+    striped = dataset.block_shapes[0][1] == dataset.width
+    size = np.array([CELL, shape[1] if striped else CELL])
+    waiting = np.ones(-(-np.array(shape) // size), bool)
+    waiting[1:-1, 1:-1] = False
+    done = np.zeros_like(waiting)
+    while waiting.any():
+        done |= waiting
+        leading = np.zeros_like(done)
+        for cell in np.argwhere(waiting):
+            box = Box(*(cell * size).tolist(), *np.minimum((cell + 1) * size, shape).tolist())
+            part = reader.read(dataset, box.rescaled(shape, dataset.shape), box.shape)
+            fills = [_is_fill(part.bands, value, noise) for value in _extremes(part)]
+            blank = np.any([~part.valid, *fills], axis=0)
+            leading[*cell] = blank.sum() - blank[1:-1, 1:-1].sum() > 1
+            at = box.within(Box.of(shape))
+            thin.bands[:, *at], thin.valid[at], seen[at], ground[at] = *part, True, ~blank
+        waiting = _widened(leading, 1) & ~done
+    if ground.any():
+        thin.bands[:, ~seen] = np.median(thin.bands[:, ground], axis=1, keepdims=True)
+    return thin
 
 
 def _extremes(values: Values) -> list[float]:

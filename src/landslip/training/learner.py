@@ -12,6 +12,7 @@ from landslip.networks import Network
 from landslip.training.distillation import Teachers
 from landslip.training.freezing import early_layers
 from landslip.training.optimisation import learning_rate, make_loss, make_optimiser
+from landslip.training.precision import FullDepthwise
 from landslip.training.recipe import Recipe
 from landslip.training.start import Start
 
@@ -49,7 +50,8 @@ class Learner:
             self._module.train()
             for layer in self._frozen:
                 layer.eval()
-        logits = self._module(self._normalise(images))
+        with FullDepthwise():
+            logits = self._module(self._normalise(images))
         loss = self._loss(logits, labels)
         if recipe.teachers:
             with fabric.autocast():

@@ -70,8 +70,8 @@ class Run:
                 return samples
 
             sides = choose_sides(self.examples, self.validation, claimed, load)
-            if not all(sample.grid.measurable for sample in sides.training):
-                # It learns such images as they are stored, and so must be shown them that way.
+            if any(sample.landslide and not sample.grid.measurable for sample in sides.training):
+                # It learns such landslides as they are stored, and so must be shown them that way.
                 start = start._replace(card=start.card.model_copy(update={"seek_scale": False}))
             batches = Batches(sides.training, recipe, fabric.global_rank, fabric.world_size)
             trainer = Trainer(start, recipe, sides.validation, folder, fabric)

@@ -1,5 +1,6 @@
 """The processes of a run: this one alone, several on this machine, or those that torchrun began."""
 
+import logging
 import os
 import pickle
 import subprocess
@@ -7,7 +8,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from lightning.fabric import Fabric
@@ -18,6 +18,7 @@ from lightning.fabric.strategies.ddp import DDPStrategy
 
 from landslip.errors import LandslipError, OptionError
 from landslip.imagery.raster import gdal_settings
+from landslip.training.precision import precision
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,6 @@ class _OneMachine(LightningEnvironment):
         return 0
 
 
-def _precision(cuda: bool) -> Any:
-    """Mixed precision only where the hardware has instructions for it: emulated, it is slower."""
-    if cuda:
-        return "bf16-mixed" if torch.cuda.is_bf16_supported(False) else "16-mixed"
-    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
-
-
 @contextmanager
 def team(
     cuda: bool, devices: int, seat: Seat | None, follow: Callable[[Seat], object]
@@ -68,6 +62,7 @@ def team(
     """Join a run's processes. The first, which has no `seat`, starts the others on `follow`."""
     if cuda and devices > torch.cuda.device_count():
         raise OptionError(f"--devices {devices}: there are {torch.cuda.device_count()} GPUs here.")
+    logging.getLogger("lightning.fabric.utilities.rank_zero").setLevel(logging.WARNING)
     accelerator, machines = "cuda" if cuda else "cpu", 1
     cluster: ClusterEnvironment
     with ExitStack() as stack:
@@ -75,7 +70,7 @@ def team(
             cluster, devices = TorchElasticEnvironment(), int(os.environ["LOCAL_WORLD_SIZE"])
             machines = cluster.world_size() // devices
         elif devices == 1:
-            yield Fabric(accelerator=accelerator, devices=1, precision=_precision(cuda))
+            yield Fabric(accelerator=accelerator, devices=1, precision=precision(cuda))
             return
         else:
             seat = seat or Seat(0, LightningEnvironment().main_port)
@@ -89,7 +84,7 @@ def team(
             strategy=DDPStrategy(cluster_environment=cluster, static_graph=True),
             devices=devices,
             num_nodes=machines,
-            precision=_precision(cuda),
+            precision=precision(cuda),
         )
         fabric.launch()
         stack.callback(torch.distributed.destroy_process_group)
