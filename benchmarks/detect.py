@@ -1,6 +1,6 @@
 """`landslip detect` and its companions, whole process, beside U-Net's network time alone.
 
-python benchmarks/detect.py DATASET [--only large,tiles]
+python benchmarks/detect.py DATASET... [--only large,tiles]
 """
 
 import argparse
@@ -151,7 +151,7 @@ def shown(title: str, run: Timed, more: str = "") -> Timed:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("dataset", type=Path, help="whose images make the scenes")
+    parser.add_argument("datasets", type=Path, nargs="+", help="whose images make the scenes")
     parser.add_argument(
         "--only", default="large,stages,small,tiles,memory,formats,terrain,change,inventory"
     )
@@ -160,9 +160,8 @@ def main() -> None:
     parser.add_argument("--precision", default="auto")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(
-            Path(folder), cells(options.dataset), options.side, options.model, options.precision
-        )
+        images = [cell for dataset in options.datasets for cell in cells(dataset)]
+        bench = Bench(Path(folder), images, options.side, options.model, options.precision)
         for name in options.only.split(","):
             getattr(bench, name)()
 

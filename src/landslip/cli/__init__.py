@@ -1,13 +1,20 @@
 """The `landslip` command: parse, call, print. Nothing heavy is imported until a command runs."""
 
+import ctypes
 import gc
+import platform
 
 from landslip.cli.commands import app
+
+_M_ARENA_MAX = -8
 
 
 def main() -> None:
     # Combing the libraries' objects for garbage, on import and at exit, is a fifth of a small job.
     gc.set_threshold(100_000)
+    if platform.libc_ver()[0] == "glibc":
+        # With a heap for each thread, what one stage frees is of no use to the next.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
     try:
         app(prog_name="landslip")
     finally:

@@ -101,25 +101,23 @@ def _from_the_edge_in(dataset: Dataset, reader: ValueReader, shape: Shape, noise
     Thinning a part decodes all of it, so the whole would cost as much as mapping's own reading.
     """
     thin = Values(np.zeros((len(reader.bands), *shape), reader.dtype), np.ones(shape, bool))
-    seen, ground = np.zeros((2, *shape), bool)
+    seen, blank = np.zeros((2, *shape), bool)
     striped = dataset.block_shapes[0][1] == dataset.width
-    size = np.array([CELL, shape[1] if striped else CELL])
-    waiting = np.ones(-(-np.array(shape) // size), bool)
-    waiting[1:-1, 1:-1] = False
-    done = np.zeros_like(waiting)
-    while waiting.any():
-        done |= waiting
-        leading = np.zeros_like(done)
-        for cell in np.argwhere(waiting):
-            box = Box(*(cell * size).tolist(), *np.minimum((cell + 1) * size, shape).tolist())
+    whole = Box.of(shape)
+    unread = whole.tiles((CELL, shape[1] if striped else CELL))
+    while True:
+        outside = scipy.ndimage.label(np.pad(blank, 1, constant_values=True))[0] == 1
+        reached = [b for b in unread if outside[b.top : b.bottom + 2, b.left : b.right + 2].any()]
+        if not reached:
+            break
+        for box in reached:
+            unread.remove(box)
+            at = box.within(whole)
             part = reader.read(dataset, box.rescaled(shape, dataset.shape), box.shape)
             fills = [_is_fill(part.bands, value, noise) for value in _extremes(part)]
-            blank = np.any([~part.valid, *fills], axis=0)
-            leading[*cell] = blank.sum() - blank[1:-1, 1:-1].sum() > 1
-            at = box.within(Box.of(shape))
-            thin.bands[:, *at], thin.valid[at], seen[at], ground[at] = *part, True, ~blank
-        waiting = _widened(leading, 1) & ~done
-    if ground.any():
+            thin.bands[:, *at], thin.valid[at], seen[at] = *part, True
+            blank[at] = np.any([~part.valid, *fills], axis=0)
+    if (ground := seen & ~blank).any():
         thin.bands[:, ~seen] = np.median(thin.bands[:, ground], axis=1, keepdims=True)
     return thin
 

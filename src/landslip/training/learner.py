@@ -58,7 +58,8 @@ class Learner:
                 loss = torch.lerp(loss, self._teachers(images, logits, labels), recipe.teaching)
         self._optimiser.zero_grad()
         fabric.backward(loss)
-        self._optimiser.step()
+        with fabric.autocast():  # for Muon's products, which are a third of a step in fp32
+            self._optimiser.step()
         if recipe.averaging:
             keep = min(recipe.averaging, (number + 1) / (number + 11))  # it forgets faster at first
             torch._foreach_lerp_(self._averaged, self._current, 1 - keep)

@@ -62,7 +62,7 @@ def team(
     """Join a run's processes. The first, which has no `seat`, starts the others on `follow`."""
     if cuda and devices > torch.cuda.device_count():
         raise OptionError(f"--devices {devices}: there are {torch.cuda.device_count()} GPUs here.")
-    logging.getLogger("lightning.fabric.utilities.rank_zero").setLevel(logging.WARNING)
+    logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
     accelerator, machines = "cuda" if cuda else "cpu", 1
     cluster: ClusterEnvironment
     with ExitStack() as stack:
