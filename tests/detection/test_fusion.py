@@ -172,3 +172,8 @@ def test_a_model_that_gives_nan_is_refused(tmp_path):
     runner = detector(Answering(lambda windows: np.full(windows[:, 0].shape, np.nan, np.float32)))
     with pytest.raises(ModelError, match="weights are broken"):
         percent(runner, write_raster(tmp_path / "a.tif", noise((9, 9))))
+
+
+@pytest.mark.parametrize("mode", ["fixed", "free", "whole"])
+def test_a_users_window_is_taken_exactly(mode):
+    assert Windows.plan((900, 900), Windowing(mode=mode).changed(256, None, None)).down.size == 256

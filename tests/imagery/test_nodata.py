@@ -148,6 +148,15 @@ def test_a_collar_is_followed_deep_into_a_scene_whose_middle_is_not_read(
         assert sum(np.prod(box.shape) for box in boxes) < 0.4 * valid.size
 
 
+def test_cloud_along_the_edge_does_not_hide_a_collar_beside_dark_ground(tmp_path, hillside):
+    pixels = np.tile(hillside[0], (4, 5)) // 2 + np.uint8(10)
+    pixels[:, -300:] = pixels[:, :, -300:] = pixels[:, :100, 700:] = 235
+    valid = np.ones((2000, 2000), bool)
+    valid[:300, :300] = False
+    path = write_raster(tmp_path / "a.tif", pixels * valid, tiled=True)
+    np.testing.assert_array_equal(read_whole(path).valid, valid)
+
+
 @pytest.mark.parametrize("where", ["inside", "at the edge", "large, and fading out"])
 def test_a_pure_white_scar_is_not_a_collar(tmp_path, hillside, where):
     pixels = hillside[0].astype(float)

@@ -35,6 +35,7 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object on standard 
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace finished results. Edited files are kept aside.")
 ]
+Rescore = Annotated[bool, Option("--overwrite", help="Replace the scores in the output folder.")]
 Model = Annotated[Path | None, _option(None, "FILE", "A model file. Default: the bundled model.")]
 Threshold = Annotated[
     float | None, _option(None, "P", "The least probability of a landslide, from 0 to 1.")
@@ -122,5 +123,5 @@ Cluster = Annotated[
     str | None, _option(HARDWARE, "ADDRESS", "A Dask scheduler whose workers run the network.")
 ]
 Block = Annotated[
-    int, _option(HARDWARE, "N", "The side of a unit of work. It never changes the result.")
+    int, _option(HARDWARE, "N", "The side of a unit of work. On a CPU it never changes the result.")
 ]

@@ -20,8 +20,8 @@ Mask = NDArray[np.bool_]
 MAP_SIDE = 1536
 """Collars are mapped on a copy of the scene thinned to this many pixels."""
 
-CELL = 48
-"""The side of the parts in which that copy is read."""
+CELL, SAMPLED_CELLS = 48, 40
+"""The side of the parts in which that copy is read, and how many stand for its middle."""
 
 LEAST_CONTACT = 24
 """Pixels along the scene's edge."""
@@ -96,29 +96,35 @@ def _edge(dataset: Dataset, reader: ValueReader) -> Values:
 
 
 def _from_the_edge_in(dataset: Dataset, reader: ValueReader, shape: Shape, noise: float) -> Values:
-    """The scene thinned to `shape`, as far in as fill or no data leads, and plain ground beyond.
+    """The scene thinned to `shape`, as far in as fill or no data leads; typical ground beyond.
 
     Thinning a part decodes all of it, so the whole would cost as much as mapping's own reading.
     """
     thin = Values(np.zeros((len(reader.bands), *shape), reader.dtype), np.ones(shape, bool))
-    seen, blank = np.zeros((2, *shape), bool)
+    blank = np.zeros(shape, bool)
     striped = dataset.block_shapes[0][1] == dataset.width
     whole = Box.of(shape)
     unread = whole.tiles((CELL, shape[1] if striped else CELL))
-    while True:
+
+    def read(box: Box) -> Values:
+        return reader.read(dataset, box.rescaled(shape, dataset.shape), box.shape)
+
+    while unread:
         outside = scipy.ndimage.label(np.pad(blank, 1, constant_values=True))[0] == 1
         reached = [b for b in unread if outside[b.top : b.bottom + 2, b.left : b.right + 2].any()]
         if not reached:
+            parts = map(read, unread[:: 1 + len(unread) // SAMPLED_CELLS])
+            sample = np.concatenate([part.bands[:, part.valid] for part in parts], axis=1)
+            typical = np.median(sample, axis=1)[:, None, None] if sample.size else 0
+            for at in (box.within(whole) for box in unread):
+                thin.bands[:, *at], thin.valid[at] = typical, sample.size > 0
             break
         for box in reached:
             unread.remove(box)
-            at = box.within(whole)
-            part = reader.read(dataset, box.rescaled(shape, dataset.shape), box.shape)
+            part, at = read(box), box.within(whole)
             fills = [_is_fill(part.bands, value, noise) for value in _extremes(part)]
-            thin.bands[:, *at], thin.valid[at], seen[at] = *part, True
+            thin.bands[:, *at], thin.valid[at] = part
             blank[at] = np.any([~part.valid, *fills], axis=0)
-    if (ground := seen & ~blank).any():
-        thin.bands[:, ~seen] = np.median(thin.bands[:, ground], axis=1, keepdims=True)
     return thin
 
 

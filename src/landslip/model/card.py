@@ -47,7 +47,7 @@ class Windowing(Settings):
         values = self.model_dump()
         if window == "whole":
             values["mode"] = "whole"
-        elif self.mode == "free" and (window, stride) != (None, None):
+        elif self.mode in ("free", "whole") and (window, stride) != (None, None):
             values["mode"] = "fixed"
         if window not in (None, "whole"):
             values["size"] = window
