@@ -85,7 +85,7 @@ def test_the_bundled_model_on_the_real_validation_images(shared):
     groups = landslip.evaluate(shared / "landslides" / "val")["groups"]
     labelled = ["bijie", "jiuzhaigou", "sentinel2", "sichuan"]
     assert np.mean([groups[name]["landslide"]["iou"] for name in labelled]) >= 0.6
-    assert groups["slide-free"]["accuracy"] > 0.999
+    assert groups["slide-free"]["accuracy"] > 0.996  # as in docs/model.md
 
 
 def test_groups_that_share_stems_pair_through_their_scenes(tmp_path):
