@@ -61,6 +61,13 @@ def test_cloud_does_not_push_the_ground_into_black(tmp_path, hillside):
     assert np.median(ground) > 0.5 * np.median(hillside[0])
 
 
+def test_full_16_bits_with_shadows_near_landsat_s_offset_keep_their_black(tmp_path):
+    pixels = np.random.default_rng(0).gamma(2, 16, (3, 200, 200)).clip(0, 80) + 19
+    pixels[:, :20] = np.linspace(150, 247, 200)
+    path = write_raster(tmp_path / "a.tif", encoded(pixels.round(), 0, 65_535, "uint16"))
+    np.testing.assert_array_equal(read_whole(path).pixels, pixels.round())
+
+
 def test_what_the_file_states_is_used(tmp_path, hillside):
     dim = hillside[0] // 2
     bits = write_raster(tmp_path / "a.tif", encoded(dim, 0, 4095, "uint16"), nbits=12)

@@ -114,7 +114,7 @@ def _black(values: NDArray[np.float64]) -> float:
     if darkest < -0.1 * shade:  # shifted down, as signed data may be
         lowest = -(2.0 ** np.ceil(np.log2(-darkest)))
         return float(lowest) if lowest in (-128, -32_768) and darkest < 0.7 * lowest else darkest
-    if values.max() > 65_000:  # no sensor with an offset fills all 16 bits
+    if values.max() > 60_000:  # under any known offset, that would be brighter than snow
         return 0.0
     fitting = [offset for offset in KNOWN_OFFSETS if 0.9 * offset <= darkest <= 1.9 * offset]
     black = max((offset for offset in fitting if middle > 1.05 * offset), default=0.0)
