@@ -23,6 +23,7 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=2048, help="a multiple of 1024")
     parser.add_argument("--peer-side", type=int, help="default: the same")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--precision", default="auto")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -33,8 +34,8 @@ def main() -> None:
             changes = {"network": recipe.network, "windowing": windowing, "threshold": 0.99}
             model = Path(scratch, f"{recipe.name}.landslip")
             write_model(model, network, load_model().card.model_copy(update=changes))
-            where = "-o", model.with_suffix(""), "--device", options.device
-            run = run_landslip("detect", scene, "--model", model, *where)
+            how = "--device", options.device, "--precision", options.precision
+            run = run_landslip("detect", scene, "--model", model, "-o", model.with_suffix(""), *how)
             ours = options.side**2 / 1e6 / run.seconds
             overlap = 1 - windowing.stride / windowing.size
             side = options.peer_side or options.side
