@@ -55,8 +55,7 @@ def find_collars(dataset: Dataset, reader: ValueReader) -> list[Collar]:
     """A scene's collars. Only its edge is read, unless there is fill or no data on that."""
     edge = _edge(dataset, reader)
     noise = NOISE if reader.dtype == np.uint8 else 0
-    filled = [_is_fill(edge.bands, value, noise) for value in _extremes(edge)]
-    if max(np.mean(mask) for mask in [~edge.valid, *filled]) < 0.01:
+    if max(np.mean(mask) for mask in _blanks(edge, noise)) < 0.01:
         return []
     whole = Box.of(shrunk(dataset.shape, MAP_SIDE))
     if whole.shape == dataset.shape:
@@ -122,10 +121,14 @@ def _from_the_edge_in(dataset: Dataset, reader: ValueReader, shape: Shape, noise
         for box in reached:
             unread.remove(box)
             part, at = read(box), box.within(whole)
-            fills = [_is_fill(part.bands, value, noise) for value in _extremes(part)]
             thin.bands[:, *at], thin.valid[at] = part
-            blank[at] = np.any([~part.valid, *fills], axis=0)
+            blank[at] = np.any(_blanks(part, noise), axis=0)
     return thin
+
+
+def _blanks(values: Values, noise: float) -> list[Mask]:
+    """Where there is no data, and where there is each value that could be fill."""
+    return [~values.valid, *(_is_fill(values.bands, value, noise) for value in _extremes(values))]
 
 
 def _extremes(values: Values) -> list[float]:
