@@ -27,7 +27,7 @@ class Engine(engines.Engine):
         self.calls += 1
         red = windows[:, 0] / 255
         slope = np.linspace(0, 1, red.shape[1])[:, None] * np.linspace(1, 0.2, red.shape[2])
-        return ((red + slope + red[:, :3, :3].mean()) / 3).astype(np.float32)
+        return ((red + slope + red[:, :3, :3].mean()) / 3).astype(np.float32)[:, None]
 
 
 class Answering(Engine):
@@ -79,7 +79,7 @@ def plain_fusion(pixels, size, stride):
     for top in tops:
         for left in lefts:
             window = np.s_[top : top + size, left : left + size]
-            total[window] += bell * Engine()(pixels[None, :, *window])[0]
+            total[window] += bell * Engine()(pixels[None, :, *window])[0, 0]
             weight[window] += bell
     return (total / weight)[:height, :width]
 
@@ -100,7 +100,7 @@ def test_fusion_equals_a_plain_whole_array_reference(shape, windowing):
 @given(
     shapes,
     st.sampled_from([0.3, 1, 8]),
-    st.sampled_from(["fixed", "free"]),
+    st.sampled_from(["fixed", "free", "local"]),
     st.sampled_from([0, 1.5]),
     st.integers(1, 150),
     st.integers(1, 4),
@@ -108,7 +108,7 @@ def test_fusion_equals_a_plain_whole_array_reference(shape, windowing):
 def test_result_is_the_same_for_any_block_tile_and_workers(shape, size, mode, blur, block, workers):
     pixels = noise(shape)
     pixels[:, shape[0] // 3 : shape[0] // 2 + 40, 20:150] = 0
-    runner = detector(mode=mode, size=64, stride=48, blur=blur)
+    runner = detector(mode=mode, size=64, stride=32 if mode == "local" else 48, blur=blur)
     with scratch_folder() as folder:
         path = write_raster(folder / "a.tif", pixels, transform=metres(size), nodata=0)
         expected = percent(runner, path)
@@ -128,6 +128,32 @@ def test_every_pixel_is_covered_at_every_length(mode, size, stride):
         np.testing.assert_allclose(total, 1, atol=1e-6)
         assert axis.size % 32 == 0
         assert mode == "whole" or axis.size <= size
+
+
+@given(st.integers(1, 40_000), st.sampled_from([(64, 32), (512, 448), (768, 672)]))
+def test_local_windows_begin_on_the_networks_grid_and_cover_every_pixel(length, windowing):
+    size, stride = windowing
+    axis = Axis.plan(length, Windowing(mode="local", size=size, stride=stride))
+    total = np.zeros(length)
+    for window, start in enumerate(axis.starts):
+        total[start : start + axis.size] += axis.shares(window)
+    np.testing.assert_allclose(total, 1, atol=1e-6)
+    assert {start % 32 for start in axis.starts} == {0}
+    assert set(np.diff(axis.starts)) <= {axis.size - (size - stride)}
+
+
+@pytest.mark.parametrize("size", [0.5, 1, 8])
+@pytest.mark.parametrize("block", [40, 2048])
+def test_cloud_is_left_unmapped_unless_it_is_ignored(tmp_path, size, block):
+    pixels = np.full((3, 200, 300), 100, np.uint8)
+    pixels[2, 40:120, 60:160] = 250
+    path = write_raster(tmp_path / "a.tif", pixels, transform=metres(size))
+    blue_is_cloud = Answering(lambda w: np.float32([w[:, 0] / 250, w[:, 2] > 175]).swapaxes(0, 1))
+    runner = replace(detector(blue_is_cloud, size=64, stride=48), block=block)
+    np.testing.assert_array_equal(percent(runner, path), 40)
+    expected = np.where(pixels[2] == 250, 255, 40)
+    differing = percent(replace(runner, clouds=True), path) != expected
+    assert differing.sum() <= 4 * (size != 1)  # resampling may round its corners
 
 
 def test_free_windows_shrink_to_fit_the_scene():
@@ -169,7 +195,7 @@ def test_a_resize_model_sees_one_window_and_answers_on_the_scenes_grid(tmp_path)
 
 
 def test_a_model_that_gives_nan_is_refused(tmp_path):
-    runner = detector(Answering(lambda windows: np.full(windows[:, 0].shape, np.nan, np.float32)))
+    runner = detector(Answering(lambda windows: np.full(windows[:, :1].shape, np.nan, np.float32)))
     with pytest.raises(ModelError, match="weights are broken"):
         percent(runner, write_raster(tmp_path / "a.tif", noise((9, 9))))
 

@@ -75,7 +75,7 @@ def test_a_member_that_unpacks_past_the_limit_is_not_unpacked(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     with pytest.raises(ModelError, match="Upgrade Landslip"):
-        load_model(repacked(tmp_path / "m.landslip", json=card_with(format_version=2)))
+        load_model(repacked(tmp_path / "m.landslip", json=card_with(format_version=3)))
 
 
 def test_a_card_cannot_name_code_or_files(tmp_path):

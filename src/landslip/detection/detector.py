@@ -55,10 +55,13 @@ class Detector:
     engine: Engine | Elsewhere
     workers: int = 1
     block: int = BLOCK
+    clouds: bool = False
+    """Whether what the model takes for cloud is left unmapped."""
 
     def shape_for(self, scene: Scene) -> Shape:
         """The working shape, which for a scene with no pixel size may take a trial."""
-        if scene.grid.measurable or not self.card.seek_scale or self.card.windowing.mode != "free":
+        shrinks = self.card.seek_scale and self.card.windowing.mode in ("free", "local")
+        if scene.grid.measurable or not shrinks:
             return working_shape(scene.grid, self.card)
 
         def predict(shape: Shape, places: Sequence[Box]) -> FusedProbability:
@@ -102,7 +105,7 @@ class Detector:
         ):
             store[block] = fused
         blur = self.card.windowing.blur
-        probability = FusedProbability(scene, windows.shape, blocks, store, blur)
+        probability = FusedProbability(scene, windows.shape, blocks, store, blur, self.clouds)
         return Detection(probability, len(blocks) - len(waiting))
 
     def _fuse(

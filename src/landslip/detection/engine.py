@@ -11,6 +11,10 @@ from landslip.errors import ModelError
 from landslip.imagery.box import Box, Shape
 
 Sums = NDArray[np.uint16]
+"""(outputs, rows, columns). The plane for cloud is left out where there is none."""
+
+TRACE_OF_CLOUD = 0.1
+"""A window whose probability of cloud stays under this counts as clear, which halves its work."""
 
 
 class Piece(NamedTuple):
@@ -30,7 +34,7 @@ class Engine(ABC):
 
     @abstractmethod
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """Landslide probability (N, H, W) of windows (N, bands, H, W)."""
+        """Probabilities (N, outputs, H, W) of windows (N, bands, H, W)."""
 
     def tuned(self, window: Shape, count: int) -> "Engine":
         """The best form of this engine for `count` windows of one shape."""
@@ -38,15 +42,20 @@ class Engine(ABC):
 
     def fuse(self, pieces: Iterable[Piece], shape: Shape) -> Sums:
         """The sum over windows of their weighted probabilities, each rounded by itself."""
-        sums = np.zeros(shape, np.uint16)
+        sums = np.zeros((2, *shape), np.uint16)
+        cloudy = False
         for pixels, box, by_row, by_column in pieces:
-            weighted = self(pixels[None])[0, : box.shape[0], : box.shape[1]]
+            weighted = self(pixels[None])[0, :, : box.shape[0], : box.shape[1]]
+            if len(weighted) > 1 and weighted[1].max() < TRACE_OF_CLOUD:
+                weighted = weighted[:1]
+            cloudy |= len(weighted) > 1
             weighted *= by_row[:, None]
             weighted *= by_column
             if np.isnan(weighted.max()):
                 raise broken_weights()
-            sums[box.within(Box.of(shape))] += np.rint(weighted, out=weighted).astype(np.uint16)
-        return sums
+            rounded = np.rint(weighted, out=weighted).astype(np.uint16)
+            sums[: len(rounded), *box.within(Box.of(shape))] += rounded
+        return sums[: 1 + cloudy]
 
 
 def broken_weights() -> ModelError:

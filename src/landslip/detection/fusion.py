@@ -21,7 +21,7 @@ CERTAIN = 100 * 256
 """The sum that means a probability of 1."""
 
 UNSEEN = np.iinfo(np.uint16).max
-"""The sum that means no data."""
+"""The sum that means no data, in the landslides' plane."""
 
 NEGLIGIBLE_GAPS = 1e-4
 """A share of a window that is not worth the time that filling takes."""
@@ -70,7 +70,7 @@ def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> 
 
     sums = engine.tuned(windows.window_shape, len(windows)).fuse(pieces(), block.box.shape)
     if not valid.all():
-        sums[~valid] = UNSEEN
+        sums[0, ~valid] = UNSEEN
     step = glimpse_step(windows.shape)
     seen = np.s_[-block.box.top % step :: step, -block.box.left % step :: step]
     return Fused(sums, np.concatenate([pixels[:, *seen], valid[None, *seen]]))

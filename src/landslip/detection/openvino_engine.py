@@ -55,7 +55,8 @@ class OpenVinoEngine(Engine):
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
         with _calling:
             requests = self._requests(self._shape)
-        probability = np.empty((len(windows), *windows.shape[2:]), np.float32)
+        shape = len(self._model.card.outputs), *windows.shape[2:]
+        probability = np.empty((len(windows), *shape), np.float32)
         request = requests.get()
         try:
             for index in range(len(windows)):

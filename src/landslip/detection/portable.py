@@ -37,7 +37,7 @@ class _Portable(nn.Module):
         self.predictor = Predictor(load_network(model).streamline(), model.card)
 
     def forward(self, image: Tensor) -> Tensor:
-        return self.predictor(image * 255)[:, None]
+        return self.predictor(image * 255)[:, :1]
 
 
 def metadata(model: Model, card: Card) -> dict[str, Any]:
@@ -120,7 +120,7 @@ def checked(path: Path, model: Model, side: int | None) -> float:
     pixels = draw_hillside(shape, seed=0)[0][None, np.arange(len(model.card.bands)) % 3]
     session = onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
     (answer,) = session.run(None, {INPUT: pixels / np.float32(255)})
-    difference = float(np.abs(answer[:, 0] - OpenVinoEngine(model, side, 1, "fp32")(pixels)).max())
+    difference = float(np.abs(answer - OpenVinoEngine(model, side, 1, "fp32")(pixels)[:, :1]).max())
     if not difference <= TOLERANCE:
         raise ModelError(
             f"As ONNX, {model.path} differs from detect by {difference:.3g} in probability, so "

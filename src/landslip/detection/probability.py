@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from math import ceil
 from typing import Protocol
 
@@ -19,6 +20,7 @@ from landslip.imagery.resample import resample
 from landslip.imagery.scene import Image, Scene
 
 NO_DATA = 255
+CLOUD_PERCENT = 50
 _PERCENT = CERTAIN // 100
 
 
@@ -50,35 +52,53 @@ class Cropped:
 
 
 class FusedProbability:
+    """With `clouds`, what is more likely cloud than not is no data."""
+
     def __init__(
-        self, scene: Scene, working_shape: Shape, blocks: Sequence[Block], store: Store, blur: float
+        self,
+        scene: Scene,
+        working_shape: Shape,
+        blocks: Sequence[Block],
+        store: Store,
+        blur: float,
+        clouds: bool = False,
     ) -> None:
         self.grid = scene.grid
         self.working_shape = working_shape
         self._scene, self._blocks, self._store, self._blur = scene, blocks, store, blur
         self._boxes = np.array([block.box for block in blocks])
+        self._outputs = 1 + clouds
 
     def read(self, box: Box) -> NDArray[np.uint8]:
-        resampled = self.working_shape != self.grid.shape
-        if resampled or self._blur:
+        return self.read_with_cloud(box)[0]
+
+    def read_with_cloud(self, box: Box) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
+        """The percents, and which of the pixels without one lie under cloud, if any can."""
+        outputs = min(self._outputs, max((len(f.sums) for _, f in self._under(box)), default=1))
+        if self.working_shape != self.grid.shape or self._blur:
             # No data must not dilute its neighbours, so its share is divided out again.
-            sums, seen = resample(self._planes, self.working_shape, self.grid.shape, box)
+            planes = partial(self._planes, outputs=outputs)
+            *sums, seen = resample(planes, self.working_shape, self.grid.shape, box)
             valid = seen > 0
             if valid.any():
                 valid &= self._scene.valid(box)
-            percent = (sums / np.maximum(seen, 1e-12) / _PERCENT + 0.5).astype(np.uint8)
+            seen = np.maximum(seen, 1e-12)
+            percents = [(plane / seen / _PERCENT + 0.5).astype(np.uint8) for plane in sums]
         else:
-            whole, valid = self._sums(box)
+            whole, valid = self._sums(box, outputs)
             whole += _PERCENT // 2
             whole //= _PERCENT
-            percent = whole.astype(np.uint8)
+            percents = list(whole.astype(np.uint8))
+        percent, cloud = percents[0], None
+        if outputs > 1:
+            cloud = (percents[1] >= CLOUD_PERCENT) & valid
+            valid = valid & ~cloud
         if not valid.all():
             percent[~valid] = NO_DATA
-        return percent
+        return percent, cloud
 
     def blank(self, box: Box) -> bool:
-        under = box.rescaled(self.grid.shape, self.working_shape).grown(1 + ceil(4 * self._blur))
-        return not any(self._parts(self._upright(under)))
+        return not any(self._under(box))
 
     def picture(self) -> NDArray[np.uint8]:
         """The scene for a person to see. A large one is not decoded again."""
@@ -104,26 +124,32 @@ class FusedProbability:
             if (fused := self._store[self._blocks[index]]) is not None:
                 yield self._blocks[index], fused
 
-    def _sums(self, box: Box) -> tuple[NDArray[np.uint16], NDArray[np.bool_]]:
+    def _under(self, box: Box) -> Iterator[tuple[Block, Fused]]:
+        """The blocks with data that bear on a box of the scene's own grid."""
+        under = box.rescaled(self.grid.shape, self.working_shape).grown(1 + ceil(4 * self._blur))
+        return self._parts(self._upright(under))
+
+    def _sums(self, box: Box, outputs: int) -> tuple[NDArray[np.uint16], NDArray[np.bool_]]:
         box = self._upright(box)
-        sums, valid = np.zeros(box.shape, np.uint16), np.zeros(box.shape, bool)
+        sums, valid = np.zeros((outputs, *box.shape), np.uint16), np.zeros(box.shape, bool)
         for block, fused in self._parts(box):
             shared = block.box.overlap(box)
-            part, into = fused.sums[shared.within(block.box)], shared.within(box)
-            if part.max() < UNSEEN:
-                sums[into] += part
+            part, into = fused.sums[:outputs, *shared.within(block.box)], shared.within(box)
+            if part[0].max() < UNSEEN:
+                sums[: len(part), *into] += part
                 valid[into] = True
             else:
-                seen = part != UNSEEN
-                sums[into] += part * seen
+                seen = part[0] != UNSEEN
+                sums[: len(part), *into] += part * seen
                 valid[into] |= seen
-        return (sums[::-1], valid[::-1]) if self.grid.south_up else (sums, valid)
+        return (sums[:, ::-1], valid[::-1]) if self.grid.south_up else (sums, valid)
 
-    def _planes(self, box: Box) -> NDArray[np.float32]:
-        """The sums and their validity on the working grid, both blurred if the model asks."""
+    def _planes(self, box: Box, outputs: int) -> NDArray[np.float32]:
+        """The sums and their validity on the working grid, all blurred if the model asks."""
         reach = ceil(4 * self._blur)
         wider = box.grown(reach).overlap(Box.of(self.working_shape))
-        planes = np.array(self._sums(wider), np.float32)
+        sums, valid = self._sums(wider, outputs)
+        planes = np.concatenate([sums, valid[None]], dtype=np.float32)
         if self._blur:
             planes = scipy.ndimage.gaussian_filter(
                 planes, self._blur, mode="constant", radius=reach, axes=(1, 2)

@@ -23,7 +23,7 @@ class Store(Protocol):
 
 
 class FolderStore:
-    """One file for each block: the glimpse's shape, the sums, and the glimpse, all as in memory.
+    """One file for each block: four lengths, the sums, and the glimpse, all as in memory.
 
     Compressing them would take longer than reading the scene does.
     """
@@ -44,7 +44,7 @@ class FolderStore:
             if fused is None:
                 file.write(_NO_DATA)
             else:
-                for array in (np.array(fused.glimpse.shape, np.uint16), *fused):
+                for array in (np.array([len(fused.sums), *fused.glimpse.shape], np.uint16), *fused):
                     file.write(np.ascontiguousarray(array).data)
 
     def __getitem__(self, block: Block) -> Fused | None:
@@ -52,9 +52,10 @@ class FolderStore:
         if path.stat().st_size == len(_NO_DATA):
             return None
         content = np.asarray(np.memmap(path, mode="r"))
-        split = 2 * (3 + block.box.shape[0] * block.box.shape[1])
-        words = content[:split].view(np.uint16)
-        return Fused(words[3:].reshape(block.box.shape), content[split:].reshape(words[:3]))
+        planes, *thumbnail = content[:8].view(np.uint16).tolist()
+        split = 8 + 2 * planes * block.box.shape[0] * block.box.shape[1]
+        sums = content[8:split].view(np.uint16).reshape(planes, *block.box.shape)
+        return Fused(sums, content[split:].reshape(thumbnail))
 
     def _path(self, block: Block) -> Path:
         return self._folder / f"{block.name}.block"

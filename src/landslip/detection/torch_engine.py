@@ -39,6 +39,7 @@ class TorchEngine(Engine):
         self._predictor = Predictor(network, card).eval()
         with _with_room():
             self._predictor.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._outputs = len(card.outputs)
         self._turn = threading.Lock()
         self._batch_pixels = BATCH_PIXELS[self._device.type]
         if precision == "auto":
@@ -54,7 +55,8 @@ class TorchEngine(Engine):
         """Only bytes go to the device, and only the block's sums come back."""
         coming = iter(pieces)
         with torch.inference_mode(), _with_room():
-            sums = torch.zeros(shape, device=self._device)  # whole numbers, so the order is free
+            # Whole numbers, so the order is free.
+            sums = torch.zeros((self._outputs, *shape), device=self._device)
             for first in coming:
                 waiting = [
                     first,
@@ -108,12 +110,8 @@ def _with_room() -> Iterator[None]:
 
 
 def _add(sums: Tensor, probability: Tensor, pieces: Sequence[Piece]) -> None:
-    weights = torch.tensor(
-        np.array([np.append(p.by_row, p.by_column) for p in pieces]), device=sums.device
-    )
-    height, width = pieces[0].box.shape
-    weighted = (
-        probability[:, :height, :width] * weights[:, :height, None] * weights[:, None, height:]
-    )
-    for own, piece in zip(weighted.round_(), pieces, strict=True):
-        sums[piece.box.within(Box.of((len(sums), sums.shape[1])))] += own
+    whole = Box.of((sums.shape[1], sums.shape[2]))
+    for own, (_, box, by_row, by_column) in zip(probability, pieces, strict=True):
+        rows, columns = (torch.tensor(shares, device=sums.device) for shares in (by_row, by_column))
+        weighted = own[:, : len(rows), : len(columns)] * rows[:, None] * columns
+        sums[:, *box.within(whole)] += weighted.round_()

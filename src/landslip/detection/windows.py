@@ -20,7 +20,7 @@ def _rounded_up(length: float) -> int:
 
 @dataclass(frozen=True)
 class Axis:
-    """The windows along one axis. `size` exceeds `length` only if there is just one."""
+    """The windows along one axis. The last may run past its end, where the scene is mirrored."""
 
     length: int
     size: int
@@ -32,12 +32,14 @@ class Axis:
         size, stride = windowing.size, windowing.stride
         if windowing.mode == "whole":
             size = stride = _rounded_up(length)
-        elif windowing.mode == "free":
+        elif windowing.mode in ("free", "local"):
             overlap = size - stride
             count = max(1, ceil((length - overlap) / stride))
             size = _rounded_up((length + (count - 1) * overlap) / count)
             stride = max(size - overlap, 1)
         last = max(length - size, 0)
+        if windowing.mode == "local":
+            last = ceil(last / stride) * stride
         return cls(length, size, (*range(0, last, stride), last), windowing.sigma * size)
 
     def span(self, windows: range) -> tuple[int, int]:
@@ -55,7 +57,7 @@ class Axis:
 
     @cached_property
     def _total(self) -> NDArray[np.float64]:
-        total = np.zeros(max(self.length, self.size))
+        total = np.zeros(self.starts[-1] + self.size)
         for start in self.starts:
             total[start : start + self.size] += self._bell
         return total

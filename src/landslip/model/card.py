@@ -7,7 +7,9 @@ from pydantic import Field, model_validator
 from landslip.files import Settings, parse_settings
 from landslip.imagery.bands import Wanted
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no `outputs`, `coarsest_sensor` or local windows, and is read as it is."""
+
 MULTIPLE = 32
 """Every network takes windows whose sides are a multiple of this."""
 
@@ -19,9 +21,11 @@ Window = int | Literal["whole"]
 class Windowing(Settings):
     """How a model wants a scene cut up, and the pieces put together."""
 
-    mode: Literal["fixed", "free", "resize", "whole"] = "fixed"
+    mode: Literal["fixed", "free", "local", "resize", "whole"] = "fixed"
     """`fixed`: every window is `size`, with the scene mirrored where it is smaller.
     `free`: windows of at most `size`, shrunk to fit the scene, for networks that do not mind.
+    `local`: as `free`, but each begins on a multiple of `MULTIPLE`, so that a network which looks
+    only nearby gives the same answer in all the windows that hold a place.
     `resize`: the whole scene is resampled into one window. `whole`: one window, not resampled.
     """
 
@@ -40,6 +44,8 @@ class Windowing(Settings):
                 f"the stride ({self.stride}) must be from 1/16 of the window ({self.size}) to all "
                 "of it"
             )
+        if self.mode == "local" and self.stride % MULTIPLE:
+            raise ValueError(f"the stride of local windows must be a multiple of {MULTIPLE}")
         return self
 
     def changed(self, window: Window | None, stride: int | None, blur: float | None) -> "Windowing":
@@ -47,7 +53,7 @@ class Windowing(Settings):
         values = self.model_dump()
         if window == "whole":
             values["mode"] = "whole"
-        elif self.mode in ("free", "whole") and (window, stride) != (None, None):
+        elif self.mode in ("free", "local", "whole") and (window, stride) != (None, None):
             values["mode"] = "fixed"
         if window not in (None, "whole"):
             values["size"] = window
@@ -58,10 +64,15 @@ class Windowing(Settings):
 
 
 class Card(Settings):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     name: str
     network: str
     network_settings: dict[str, Any] = {}
+    outputs: tuple[Literal["landslide"]] | tuple[Literal["landslide"], Literal["cloud"]] = (
+        "landslide",
+    )
+    """What the network gives a probability of, in order."""
+
     bands: tuple[str, ...] = Field(min_length=1)
     mean: tuple[float, ...]
     std: tuple[float, ...]
@@ -75,6 +86,9 @@ class Card(Settings):
 
     pixel_size: tuple[float, float] | None
     """Finest and coarsest metres at which the network works. None: scenes are never resampled."""
+
+    coarsest_sensor: float | None = Field(default=None, gt=0)
+    """The coarsest imagery that it suits, in metres. None: twice the coarsest working pixel."""
 
     least_side: int = Field(default=0, ge=0, le=MAX_WINDOW)
     """Pixels that a small, fine image keeps, because a network sees little in fewer."""

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from landslip import networks
 from landslip.errors import OptionError
-from landslip.model.card import Card
+from landslip.model.card import FORMAT_VERSION, Card
 from landslip.model.file import Graph, Model, damaged, save_model
 from landslip.model.runtime import openvino
-from landslip.networks.base import Network
+from landslip.networks.base import Network, log_odds
 from landslip.networks.layers import enlarged
 
 
@@ -34,19 +34,19 @@ class Normalise(nn.Module):
 
 
 class Predictor(nn.Module):
-    """What every engine runs: uint8 windows (N, bands, H, W) to probability (N, H, W)."""
+    """What every engine runs: uint8 (N, bands, H, W) to probabilities (N, outputs, H, W)."""
 
     def __init__(self, network: Network, card: Card) -> None:
         super().__init__()
         self.normalise = Normalise(card)
         self.network = network
+        self._outputs = len(card.outputs)
 
     def forward(self, pixels: Tensor) -> Tensor:
         logits = self.network.coarse_logits(self.normalise(pixels)).float()
-        # A softmax over two classes is the sigmoid of their difference: half as much to enlarge.
-        return enlarged(
-            logits[:, 1] - logits[:, 0], int(pixels.shape[3] // logits.shape[3])
-        ).sigmoid()
+        odds = log_odds(logits)[:, : self._outputs]
+        maps = enlarged(odds.flatten(0, 1), int(pixels.shape[3] // logits.shape[3]))
+        return maps.unflatten(0, (-1, self._outputs)).sigmoid()
 
 
 def load_network(model: Model) -> Network:
@@ -64,6 +64,7 @@ def write_model(path: Path, network: Network, card: Card) -> Model:
     stored = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     state = {key: _halved(value) for key, value in stored.state_dict().items()}
     stored.load_state_dict(state)
+    card = card.model_copy(update={"format_version": FORMAT_VERSION})
     return save_model(path, card, safetensors.torch.save(state), _graph(stored, card))
 
 

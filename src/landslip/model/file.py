@@ -23,7 +23,10 @@ MAX_EXPANSION = 20
 
 
 class Graph(NamedTuple):
-    """OpenVINO IR, from uint8 pixels (N, bands, H, W) to landslide probability (N, H, W)."""
+    """OpenVINO IR, from uint8 pixels (N, bands, H, W) to probabilities (N, outputs, H, W).
+
+    In format version 1 there is one output, and no axis for it.
+    """
 
     xml: bytes
     weights: bytes

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Self
 
+import torch
 from pydantic import Field, StrictInt
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -19,7 +20,8 @@ class Network(nn.Module):
     """An encoder and a decoder: normalised images (N, bands, H, W) to logits (N, 2, H, W).
 
     The encoder returns feature maps from fine to coarse. The decoder turns that list into
-    logits at whatever stride it likes.
+    logits at whatever stride it likes. A network that also finds cloud has a third logit, which
+    stands by itself: its sigmoid is the probability.
     """
 
     multiple = 32
@@ -55,6 +57,15 @@ class Network(nn.Module):
             images = F.pad(images, padding, mode="replicate")
         logits = self.coarse_logits(images).contiguous()  # channels-last enlarges two slowly
         return resized(logits, like=images)[..., :height, :width]
+
+
+def log_odds(logits: Tensor) -> Tensor:
+    """From logits (N, 2 or 3, H, W) to the log odds of landslide and, if it is there, of cloud."""
+    # A softmax over two classes is the sigmoid of their difference.
+    landslide = logits[:, 1:CLASSES] - logits[:, :1]
+    return (
+        torch.cat([landslide, logits[:, CLASSES:]], 1) if logits.shape[1] > CLASSES else landslide
+    )
 
 
 def resized(features: Tensor, like: Tensor) -> Tensor:

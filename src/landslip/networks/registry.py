@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from landslip.errors import ModelError, OptionError
 from landslip.files import Settings, parse_settings
-from landslip.networks import baselines, lights, mix_transformer, mobile, uperattn, van
+from landslip.networks import baselines, lights, local, mix_transformer, mobile, uperattn, van
 from landslip.networks.base import Network
 from landslip.networks.weights import Pretrained
 
@@ -26,6 +26,7 @@ def _family(
 
 
 _NETWORKS = {
+    **_family("{}-local", local.ENCODERS, local.local, local.LocalSettings),
     **_family("{}-fpn", mobile.ENCODERS, mobile.mobile_fpn),
     **_family("van-uperattn-{}", van.SIZES, uperattn.van_uperattn, uperattn.UPerAttnSettings),
     **_family("lights-{}", mix_transformer.SIZES, lights.lights, lights.LightsSettings),

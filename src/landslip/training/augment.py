@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from landslip.training.compositing import draw_cloud, shade
 from landslip.training.losses import IGNORE
 from landslip.training.recipe import Augmentation
 from landslip.training.samples import Planes
@@ -110,6 +111,33 @@ def _blur(bands: Bands, rng: Generator) -> None:
         )
 
 
+def _coarsen(bands: Bands, rng: Generator) -> None:
+    """As a coarser sensor's image is, once enlarged: so sharpness says nothing of the source."""
+    height, width = bands.shape[1:]
+    factor = rng.uniform(1.5, 3)
+    coarse = round(width / factor), round(height / factor)
+    for band in bands:
+        cv2.resize(cv2.resize(band, coarse, interpolation=cv2.INTER_AREA), (width, height), band)
+
+
+def _soil(bands: Bands, rng: Generator) -> None:
+    """Other rock and other soil: what is bright and not green turns browner, redder or darker.
+
+    It goes by colour alone. Were it to follow the labels, it would give them away.
+    """
+    if len(bands) != 3:
+        return
+    red, green, blue = colours = bands.astype(np.float32)
+    brightness = (red + green + blue) / 3
+    greenness = (green - np.maximum(red, 0.8 * blue)) / (brightness + 10)
+    dark = np.quantile(brightness[::4, ::4], 0.3)
+    bare = (1 - 9 * greenness).clip(0, 1) * ((brightness - dark) / (0.6 * dark + 10)).clip(0, 1)
+    warmth = rng.uniform(-0.15, 0.55)
+    tint = np.exp(warmth * np.array([0.35, rng.uniform(-0.3, 0.1), -0.8]), dtype=np.float32)
+    above = colours - (colours - dark).clip(0, None) * np.float32(rng.uniform(0, 0.65))
+    bands[:] = (colours + bare * (above * tint[:, None, None] - colours) + 0.5).clip(0, 255)
+
+
 def _jpeg(bands: Bands, rng: Generator) -> None:
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))]
     for part in [bands[::-1]] if len(bands) == 3 else bands[:, None]:  # OpenCV's order is BGR
@@ -137,6 +165,9 @@ def _gaps(tile: Planes, rng: Generator) -> None:
 
 OF_THE_TILE: dict[Augmentation, Change] = {"flips": _flips, "gaps": _gaps}
 
+DRAWN_CLOUD = 0.12
+"""The chance of it, on a tile whose bands are all light."""
+
 OF_COLOURS: dict[Augmentation, tuple[float, Change]] = {
     "gamma": (0.5, _gamma),
     "equalise": (0.1, _equalise),
@@ -148,6 +179,9 @@ OF_COLOURS: dict[Augmentation, tuple[float, Change]] = {
     "stretch": (0.3, _stretch),
     "blur": (0.2, _blur),
     "jpeg": (0.1, _jpeg),
+    "coarsen": (0.25, _coarsen),
+    "soil": (0.5, _soil),
+    "shade": (0.3, shade),
 }
 """Each with the chance that it is made."""
 
@@ -160,6 +194,9 @@ def augment(
     for kind in kinds:
         if kind in OF_THE_TILE:
             OF_THE_TILE[kind](tile, rng)
+        elif kind == "clouds":
+            if len(light) == len(tile) - 1 and rng.random() < DRAWN_CLOUD:
+                draw_cloud(tile, rng)
         elif light and rng.random() < OF_COLOURS[kind][0]:
             bands = tile[light]
             OF_COLOURS[kind][1](bands, rng)

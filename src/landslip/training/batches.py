@@ -10,9 +10,14 @@ from torch import Tensor
 
 from landslip.training.anchors import BalancedSampler, TileSampler, UniformSampler
 from landslip.training.augment import augment
+from landslip.training.compositing import paste, paste_cloud
+from landslip.training.losses import CLOUD
 from landslip.training.mosaic import MosaicSampler
 from landslip.training.recipe import Recipe
 from landslip.training.samples import Planes, Sample
+
+PASTED_CLOUD = 0.3
+"""Of the tiles with real cloud, the share in which it is laid over other ground."""
 
 
 class Sampler(Protocol):
@@ -34,9 +39,17 @@ class Batches:
     """The share of each batch that falls to process `rank` of `processes`."""
 
     def __init__(
-        self, samples: Sequence[Sample], recipe: Recipe, rank: int = 0, processes: int = 1
+        self,
+        samples: Sequence[Sample],
+        recipe: Recipe,
+        rank: int = 0,
+        processes: int = 1,
+        clouds: Sequence[Sample] = (),
     ) -> None:
         self._sampler = SAMPLERS[recipe.sampler](samples, recipe)
+        self._scars = MosaicSampler(samples, recipe) if recipe.pasting else None
+        cloudy = recipe.model_copy(update={"group_weights": {}, "focus": 0.5})
+        self._clouds = MosaicSampler(clouds, cloudy) if clouds else None
         self._recipe, self._rank, self._processes = recipe, rank, processes
         self._light = samples[0].wanted.light
         self._sides = [recipe.tile, *(recipe.other_tiles if recipe.sampler == "mosaic" else ())]
@@ -51,13 +64,21 @@ class Batches:
         tiles: list[Planes] = []
         while len(tiles) < stop - first:
             tiles += self._sampler.draw(rng, step * whole + first + len(tiles), side)
-        plain = recipe.plain_share
-        tiles = [
-            augment(
-                tile, self._light, () if plain and rng.random() < plain else recipe.augment, rng
-            )
-            for tile in tiles[: stop - first]
-        ]
+        tiles = [self._varied(tile, rng) for tile in tiles[: stop - first]]
         images = np.stack([cv2.merge(list(tile[:-1])).reshape(side, side, -1) for tile in tiles])
         labels = np.stack([tile[-1] for tile in tiles])
         return torch.from_numpy(images).permute(0, 3, 1, 2), torch.from_numpy(labels)
+
+    def _varied(self, tile: Planes, rng: np.random.Generator) -> Planes:
+        recipe, side = self._recipe, tile.shape[1]
+        if self._scars and rng.random() < recipe.pasting:
+            paste(tile, self._scars.on_landslides(rng, side), rng)
+        if self._clouds and rng.random() < recipe.cloud_share:
+            (cloudy,) = self._clouds.draw(rng, 0, side)
+            cloudy[-1, cloudy[-1] == 1] = CLOUD
+            if rng.random() < PASTED_CLOUD:
+                paste_cloud(tile, cloudy, rng)
+            else:
+                tile = cloudy
+        plain = recipe.plain_share and rng.random() < recipe.plain_share
+        return augment(tile, self._light, () if plain else recipe.augment, rng)

@@ -5,13 +5,11 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from landslip.errors import OptionError
 from landslip.model.card import Card
 from landslip.model.convert import Predictor, load_network
 from landslip.model.file import load_model
-from landslip.training.losses import IGNORE
 
 
 class Teachers(nn.Module):
@@ -29,10 +27,6 @@ class Teachers(nn.Module):
         self.members = nn.ModuleList(Predictor(load_network(m), m.card) for m in models)
         self.requires_grad_(False).eval()
 
-    def forward(self, pixels: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
-        """Cross-entropy of the student's logits with the mean probability, where there is data."""
-        wanted = torch.stack([member(pixels) for member in self.members]).mean(0)
-        known = labels != IGNORE
-        odds = (logits[:, 1] - logits[:, 0]).float()
-        each = F.binary_cross_entropy_with_logits(odds, wanted, reduction="none")
-        return (each * known).sum() / known.sum().clamp(min=1)
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Their mean probability of landslide (N, H, W)."""
+        return torch.stack([member(pixels)[:, 0] for member in self.members]).mean(0)

@@ -43,7 +43,7 @@ def finish(
     detector = Detector(card, open_engine(draft, card.windowing, on_cpu), on_cpu.threads)
     histograms = np.array(over_cases(detector, sides.validation, Case.histogram, progress))
     verdict = judge(sides.validation, histograms, recipe.threshold)
-    private = {"start", "pretrained", "teachers", "terms"}  # a model travels; its paths must not
+    private = {"start", "pretrained", "teachers", "clouds", "terms"}  # its paths must not travel
     training = card.training | {
         "landslip": __version__,
         "recipe": recipe.model_dump(mode="json", exclude=private),

@@ -7,14 +7,18 @@ import torch
 from lightning.fabric import Fabric
 from torch import Tensor
 
-from landslip.model.convert import Normalise
+from landslip.model.convert import Normalise, Predictor
 from landslip.networks import Network
+from landslip.networks.base import CLASSES, log_odds
 from landslip.training.distillation import Teachers
 from landslip.training.freezing import early_layers
+from landslip.training.losses import CLOUD, soft_cross_entropy
 from landslip.training.optimisation import learning_rate, make_loss, make_optimiser
 from landslip.training.precision import FullDepthwise
 from landslip.training.recipe import Recipe
 from landslip.training.start import Start
+
+CLOUD_WEIGHT = 0.25
 
 
 class Learner:
@@ -31,6 +35,12 @@ class Learner:
         self._normalise = Normalise(start.card).to(fabric.device)
         self._loss = make_loss(recipe)
         self._teachers = Teachers(recipe.teacher_files, start.card).to(fabric.device)
+        self._finds_cloud = "cloud" in start.card.outputs
+        self._cloud_teacher = None
+        if self._finds_cloud and recipe.start and not recipe.clouds:
+            # Labels of landslides say nothing of cloud, so the starting model is kept to say it.
+            self._cloud_teacher = Predictor(copy.deepcopy(network), start.card).to(fabric.device)
+            self._cloud_teacher.requires_grad_(False).eval()
         self.judged = copy.deepcopy(network) if recipe.averaging else network
         self._averaged, self._current = (
             [tensor for tensor in net.state_dict().values() if tensor.is_floating_point()]
@@ -52,10 +62,7 @@ class Learner:
                 layer.eval()
         with FullDepthwise():
             logits = self._module(self._normalise(images))
-        loss = self._loss(logits, labels)
-        if recipe.teachers:
-            with fabric.autocast():
-                loss = torch.lerp(loss, self._teachers(images, logits, labels), recipe.teaching)
+        loss = self._whole_loss(images, logits, labels)
         self._optimiser.zero_grad()
         fabric.backward(loss)
         with fabric.autocast():  # for Muon's products, which are a third of a step in fp32
@@ -65,6 +72,20 @@ class Learner:
             torch._foreach_lerp_(self._averaged, self._current, 1 - keep)
         return loss.item()
 
+    def _whole_loss(self, images: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
+        cloud, odds = labels == CLOUD, log_odds(logits)
+        loss = self._loss(logits[:, :CLASSES], labels.masked_fill(cloud, 0))
+        with self._fabric.autocast():
+            taught = self._teachers(images) if self._recipe.teachers else None
+            known = self._cloud_teacher(images)[:, 1] if self._cloud_teacher else 0
+        if taught is not None:
+            loss = loss.lerp(soft_cross_entropy(odds[:, 0], taught, labels), self._recipe.teaching)
+        if self._finds_cloud:
+            wanted = torch.where(cloud, 1.0, known * (labels == 0))
+            loss = loss + CLOUD_WEIGHT * soft_cross_entropy(odds[:, 1], wanted, labels)
+        return loss
+
     def parts(self) -> dict[str, Any]:
         """All that a checkpoint must hold."""
-        return {"network": self._network, "optimiser": self._optimiser, "judged": self.judged}
+        parts = {"network": self._network, "optimiser": self._optimiser, "judged": self.judged}
+        return parts | ({"cloud_teacher": self._cloud_teacher} if self._cloud_teacher else {})

@@ -4,9 +4,13 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 IGNORE = 255
 """The label of pixels from which nothing is learnt."""
+
+CLOUD = 2
+"""The label of pixels under cloud, where no landslide can be seen."""
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
@@ -37,6 +41,13 @@ def dice(logits: Tensor, labels: Tensor) -> Tensor:
     pixels = (0, 2, 3)
     sizes = truth.sum(pixels) + predicted.sum(pixels)
     return 1 - (2 * (truth * predicted).sum(pixels) / sizes.clamp(min=1e-6)).mean()
+
+
+def soft_cross_entropy(odds: Tensor, wanted: Tensor, labels: Tensor) -> Tensor:
+    """Of log odds (N, H, W) with probabilities, as a mean over the pixels that have a label."""
+    known = labels != IGNORE
+    each = F.binary_cross_entropy_with_logits(odds.float(), wanted, reduction="none")
+    return (each * known).sum() / known.sum().clamp(min=1)
 
 
 class LceDiceLoss(nn.Module):

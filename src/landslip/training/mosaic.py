@@ -82,12 +82,22 @@ class MosaicSampler:
     def draw(self, rng: Generator, number: int, side: int) -> list[Planes]:
         return [self._fill((side, side), rng, rng.random() < CUT_ANYWAY)]
 
+    def on_landslides(self, rng: Generator, side: int) -> Planes:
+        """A tile that is sure to be near one."""
+        return self._fill_from(
+            self._on_landslides.draw(rng), self._zoom(rng), (side, side), rng, False
+        )
+
     def _fill(self, shape: Shape, rng: Generator, cut: bool = False) -> Planes:
         places = self._on_landslides if rng.random() < self._recipe.focus else self._anywhere
+        zoom = self._zoom(rng)
+        return self._fill_from(places.draw(rng), zoom, shape, rng, cut)
+
+    def _zoom(self, rng: Generator) -> float:
         zoom = exp(rng.uniform(log(self._recipe.zoom[0]), log(self._recipe.zoom[1])))
         if self._recipe.close_ups and rng.random() < self._recipe.close_ups:
             zoom = self._recipe.zoom[1] * CLOSEST ** rng.random()
-        return self._fill_from(places.draw(rng), zoom, shape, rng, cut)
+        return zoom
 
     def _fill_from(
         self, place: Place, zoom: float, shape: Shape, rng: Generator, cut: bool

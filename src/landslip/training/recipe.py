@@ -29,11 +29,15 @@ Augmentation = Literal[
     "blur",
     "jpeg",
     "gaps",
+    "coarsen",
+    "soil",
+    "shade",
+    "clouds",
 ]
 
 _OPTIONAL = (
     "freeze teachers teaching least_side seek_scale validation_limit focus close_ups other_tiles "
-    "plain_share"
+    "plain_share pasting clouds cloud_share encoder_rate coarsest_sensor"
 ).split()
 """Stored runs are filed under their recipe's identity, so a field that was not always there is
 part of it only when it is used."""
@@ -59,6 +63,7 @@ class Recipe(Settings):
     teaching: float = Field(default=0.5, gt=0, le=1)
 
     working_pixel_size: tuple[float, float] | None = None
+    coarsest_sensor: float | None = Field(default=None, gt=0)
     seek_scale: bool | None = None
     least_side: int | None = Field(default=None, ge=0, le=4096)
     validation_share: float = Field(default=0.2, gt=0, lt=1)
@@ -69,6 +74,10 @@ class Recipe(Settings):
     zoom: tuple[float, float] = (0.7, 1.4)
     close_ups: float = Field(default=0, ge=0, le=1)
     focus: float = Field(default=0, ge=0, le=1)
+    pasting: float = Field(default=0, ge=0, le=1)
+    clouds: str | None = None
+    """A data set whose masks mark cloud."""
+    cloud_share: float = Field(default=0.08, ge=0, le=1)
     tile: Side = 192
     other_tiles: tuple[Side, ...] = ()
     augment: tuple[Augmentation, ...] = ()
@@ -81,6 +90,7 @@ class Recipe(Settings):
 
     optimiser: Literal["adamw", "adam", "sgd", "muon"] = "adamw"
     learning_rate: float = Field(default=1e-3, gt=0)
+    encoder_rate: float = Field(default=1, gt=0, le=1)
     weight_decay: float = Field(default=0, ge=0)
     momentum: float = Field(default=0.9, ge=0, lt=1)
     schedule: Literal["cosine", "polynomial", "constant"] = "cosine"

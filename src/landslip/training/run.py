@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from landslip.datasets.folders import Example, digest
+from landslip.datasets.folders import Example, digest, find_examples
 from landslip.detection.detector import working_shape
 from landslip.detection.hardware import Hardware, use_cuda
 from landslip.errors import OptionError
@@ -49,7 +49,8 @@ class Run:
                 stack.enter_context(locked(folder))
             else:
                 progress = silent
-            data = digest([*self.examples, *(self.validation or ())])
+            cloudy = find_examples(Path(self.recipe.clouds)) if self.recipe.clouds else []
+            data = digest([*self.examples, *(self.validation or ()), *cloudy])
             claimed = claim(folder, self.recipe, data, self.resume)
             recipe = claimed.recipe
             if recipe.batch < fabric.world_size:
@@ -73,7 +74,8 @@ class Run:
             if any(sample.landslide and not sample.grid.measurable for sample in sides.training):
                 # It learns such landslides as they are stored, and so must be shown them that way.
                 start = start._replace(card=start.card.model_copy(update={"seek_scale": False}))
-            batches = Batches(sides.training, recipe, fabric.global_rank, fabric.world_size)
+            clouds = load(cloudy, True) if cloudy else []
+            batches = Batches(sides.training, recipe, fabric.global_rank, fabric.world_size, clouds)
             trainer = Trainer(start, recipe, sides.validation, folder, fabric)
             if claimed.resuming:
                 trainer.resume()

@@ -53,6 +53,7 @@ def begin(
         "name": recipe.name,
         "pixel_size": recipe.working_pixel_size,
         "band_numbers": start.card.band_numbers | band_numbers(examples),
+        "coarsest_sensor": recipe.coarsest_sensor,
         "seek_scale": recipe.seek_scale,
         "least_side": recipe.least_side,
         "windowing": windowing,
@@ -80,6 +81,7 @@ def _continued(recipe: Recipe, examples: Sequence[Example], card: Card | None) -
     changes = {
         "bands": bands,
         "band_numbers": {},
+        "outputs": card.outputs if set(card.bands) <= set(bands) else ("landslide",),
         "ranges": fixed_ranges(examples, bands, card.ranges),
         "mean": tuple(mean.get(band, USUAL_MEAN) for band in bands),
         "std": tuple(std.get(band, USUAL_STD) for band in bands),
@@ -98,6 +100,7 @@ def _new(recipe: Recipe, examples: Sequence[Example], resuming: bool) -> Start:
         name=recipe.name,
         network=recipe.network,
         network_settings=recipe.network_settings,
+        outputs=("landslide", "cloud") if recipe.network_settings.get("cloud") else ("landslide",),
         bands=bands,
         ranges=fixed_ranges(examples, bands, teacher.ranges if teacher else {}),
         mean=(network.mean * len(bands))[: len(bands)],

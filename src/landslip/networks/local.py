@@ -1,0 +1,103 @@
+"""Local networks, in which a pixel's answer depends only on the ground near it.
+
+The encoder stops at stride 16, and nothing pools over the window. So windows with a margin give
+the same map wherever they fall. The bundled model and its teachers are of this family.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+from timm.models._efficientnet_blocks import SqueezeExcite
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from landslip.files import Settings
+from landslip.networks.base import CLASSES, Network, Width, conv_bn_relu
+from landslip.networks.timm_weights import load_timm, timm_terms
+from landslip.networks.weights import Pretrained
+
+ENCODERS = {
+    "mobilenetv3": "mobilenetv3_large_100.ra_in1k",
+    "efficientnet": "efficientnet_b0.ra_in1k",
+    "resnet18": "resnet18.a1_in1k",
+    "convnext": "convnext_tiny.fb_in22k",
+}
+STRIDES = 4, 8, 16
+
+POOL = 5
+"""The side of the square, in a feature map's own cells, over which channels are weighed."""
+
+
+class LocalSettings(Settings):
+    cloud: bool = False
+    """Whether a third logit says where there is cloud."""
+
+    width: Width = 32
+    """The decoder's channels at stride 4. They double at stride 16."""
+
+
+class LocalExcitation(nn.Module):
+    """Squeeze-and-excitation over a sliding square, with the weights of one that pools globally."""
+
+    def __init__(self, whole: SqueezeExcite) -> None:
+        super().__init__()
+        self.conv_reduce, self.act1 = whole.conv_reduce, whole.act1
+        self.conv_expand, self.gate = whole.conv_expand, whole.gate
+
+    def forward(self, features: Tensor) -> Tensor:
+        # Reducing and pooling are both linear, so the pooling can have the fewer channels.
+        pooled = F.avg_pool2d(self.conv_reduce(features), POOL, 1, POOL // 2, False, False)
+        return features * self.gate(self.conv_expand(self.act1(pooled)))
+
+
+class LocalEncoder(nn.Module):
+    """One of timm's classifiers, as far as stride 16: features at each of `STRIDES`."""
+
+    def __init__(self, name: str, bands: int, pretrained: Pretrained) -> None:
+        super().__init__()
+        self.model: Any = timm.create_model(name, in_chans=bands)
+        levels = self.model.feature_info
+        self.indices = [at for at, level in enumerate(levels) if level["reduction"] in STRIDES]
+        self.widths = [levels[at]["num_chs"] for at in self.indices]
+        self.model.prune_intermediate_layers(self.indices, prune_norm=True, prune_head=True)
+        load_timm(self.model, name, pretrained)
+        for block in list(self.model.modules()):
+            if isinstance(getattr(block, "se", None), SqueezeExcite):
+                block.se = LocalExcitation(block.se)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return self.model.forward_intermediates(
+            images, self.indices, stop_early=True, intermediates_only=True
+        )
+
+
+class SmoothPyramid(nn.Module):
+    """A top-down pyramid that enlarges bilinearly, so that no cell of a coarse level shows."""
+
+    def __init__(self, inputs: Sequence[int], width: int, logits: int) -> None:
+        super().__init__()
+        widths = width, width * 3 // 2, width * 2
+        self.laterals = nn.ModuleList(
+            conv_bn_relu(given, own, 1) for given, own in zip(inputs, widths, strict=True)
+        )
+        self.mixers = nn.ModuleList(
+            conv_bn_relu(own, finer, 3)
+            for own, finer in zip(widths, (width, *widths[:-1]), strict=True)
+        )
+        self.head = nn.Conv2d(width, logits, 1)
+
+    def forward(self, levels: list[Tensor]) -> Tensor:
+        merged = self.mixers[-1](self.laterals[-1](levels[-1]))
+        for index in reversed(range(len(levels) - 1)):
+            coarser = F.interpolate(merged, scale_factor=2.0, mode="bilinear")
+            merged = self.mixers[index](self.laterals[index](levels[index]) + coarser)
+        return self.head(merged)
+
+
+def local(encoder: str, bands: int, pretrained: Pretrained, settings: LocalSettings) -> Network:
+    features = LocalEncoder(ENCODERS[encoder], bands, pretrained)
+    decoder = SmoothPyramid(features.widths, settings.width, CLASSES + settings.cloud)
+    network = Network(features, decoder)
+    network.terms = timm_terms(ENCODERS[encoder])
+    return network
