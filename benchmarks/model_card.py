@@ -12,12 +12,12 @@ import numpy as np
 
 from landslip.datasets.folders import find_examples
 from landslip.detection.detector import Detector
-from landslip.detection.hardware import Hardware, open_engine
+from landslip.detection.hardware import open_engine
 from landslip.imagery.raster import gdal_settings
-from landslip.imagery.scene import Reading
 from landslip.inventory.landslides import Criteria, Landslides
 from landslip.inventory.runs import pitch_of
 from landslip.model.file import load_model
+from landslip.options import Hardware, ReadOptions
 from landslip.scoring.evaluation import Case, over_cases
 from landslip.scoring.metrics import summarise
 
@@ -47,7 +47,7 @@ def main() -> None:
 
     with gdal_settings():
         examples = find_examples(options.val)
-        sizeless = [replace(example, reading=Reading()) for example in examples]
+        sizeless = [replace(example, options=ReadOptions()) for example in examples]
         counts = [
             over_cases(detector, own, lambda c: c.counts(criteria)) for own in (examples, sizeless)
         ]

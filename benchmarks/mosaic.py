@@ -12,7 +12,7 @@ from rasterio.warp import calculate_default_transform
 from landslip.datasets.folders import find_examples
 from landslip.imagery.box import Box
 from landslip.imagery.raster import gdal_settings
-from landslip.imagery.scene import Scene
+from landslip.imagery.scene import open_scene
 
 CELL = 256
 CRS = "EPSG:32648"
@@ -26,7 +26,9 @@ def cells(dataset: Path) -> list[NDArray[np.uint8]]:
     """Every image of the data set, resampled to one cell."""
     with gdal_settings():
         shape = CELL, CELL
-        return [Scene(e.image).read(Box.of(shape), shape).pixels for e in find_examples(dataset)]
+        return [
+            open_scene(e.image).read(Box.of(shape), shape).pixels for e in find_examples(dataset)
+        ]
 
 
 def write_mosaic(

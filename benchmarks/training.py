@@ -15,7 +15,7 @@ from mosaic import cells, write_mosaic
 from timing import run_landslip
 
 import landslip
-from landslip.training.batches import Batches
+from landslip.training.data.batches import Batches
 from landslip.training.recipe import load_recipe
 
 WARM_UP, STEPS = 10, 60

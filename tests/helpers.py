@@ -14,8 +14,9 @@ from scipy import ndimage
 
 import landslip
 from landslip.imagery.grid import Grid
-from landslip.imagery.scene import Reading, Scene
+from landslip.imagery.scene import open_scene
 from landslip.imagery.synthetic import draw_hillside
+from landslip.options import ReadOptions
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -48,8 +49,8 @@ def write_raster(path, values, crs=UTM, transform=METRE, mask=None, set=None, **
     return path
 
 
-def read_whole(source, **reading):
-    scene = Scene(source, reading=Reading(**reading))
+def read_whole(source, **read_options):
+    scene = open_scene(source, options=ReadOptions(**read_options))
     return scene.read(scene.grid.box, scene.grid.shape)
 
 
@@ -130,8 +131,8 @@ def write_chip(path, **arrays):
 def write_landslide4sense(folder, count, seed=0):
     for number in range(count):
         pixels, scars = draw_hillside((128, 128), seed + number)
-        light = pixels[[2, 2, 1, 0, *[1] * 8]] / 90
-        bands = np.concatenate([light, [0.5 + scars, np.full(scars.shape, 1.0 + number)]])
+        optical = pixels[[2, 2, 1, 0, *[1] * 8]] / 90
+        bands = np.concatenate([optical, [0.5 + scars, np.full(scars.shape, 1.0 + number)]])
         write_chip(folder / "img" / f"image_{number}.h5", img=np.moveaxis(bands, 0, 2))
         write_chip(folder / "mask" / f"mask_{number}.h5", mask=np.uint8(scars))
     return folder

@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -104,7 +104,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise OptionError(f"{path} is not valid TOML: {error}.") from error
 
 
-def parse_settings(kind: type[S], values: Mapping[str, Any], source: object) -> S:
+def parse_settings(
+    kind: type[S], values: Mapping[str, Any], source: object, spelt: Callable[[str], str] = str
+) -> S:
     """Check values against `kind`; the error names `source` and, for a typo, the nearest key."""
     try:
         return kind.model_validate(values)
@@ -118,7 +120,7 @@ def parse_settings(kind: type[S], values: Mapping[str, Any], source: object) -> 
                 faults.append(f"unknown key {key!r}{hint}")
             elif fault["type"] != "too_short" or error.error_count() == 1:  # else an echo of those
                 reason = fault["msg"].removeprefix("Value error, ")
-                faults.append(f"{key}: {reason}" if key else reason)
+                faults.append(f"{spelt(key)}: {reason}" if key else reason)
         raise OptionError(f"{source}: {'; '.join(faults)}.") from error
 
 

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 import landslip
-from landslip.api.detection import BatchError
 from landslip.errors import OptionError, OutputError, SceneError
+from landslip.pipeline.batch import BatchError
 from tests.helpers import read_band, read_polygons, write_raster
 
 IN_BLOCKS = {"window": 64, "stride": 64, "block": 128, "workers": 1}

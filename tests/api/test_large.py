@@ -8,15 +8,16 @@ import pytest
 import rasterio
 
 import landslip
-from landslip.api import batch, engines
 from landslip.detection import detector
 from landslip.detection.detector import Detector
-from landslip.detection.hardware import Hardware, open_engine
+from landslip.detection.hardware import open_engine
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
-from landslip.imagery.scene import Scene
+from landslip.imagery.scene import Scene, open_scene
 from landslip.inventory.rasters import write_mask
 from landslip.model.file import load_model
+from landslip.options import Hardware, WindowOptions
+from landslip.pipeline import batch, engines
 from tests.helpers import METRE, UTM, mask_of, write_raster
 
 SIDE, TOP, LEFT = 9000, 6100, 3900
@@ -79,13 +80,13 @@ def test_overviews_thin_the_raster_whatever_its_tiles(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["mask.tif"]
 
 
-def test_the_picture_from_the_blocks_is_the_thinned_scene(tmp_path, scene, hillside, monkeypatch):
+def test_the_picture_from_the_blocks_is_the_decimated_scene(tmp_path, scene, hillside, monkeypatch):
     for module in ("probability", "fusion"):
-        monkeypatch.setattr(f"landslip.detection.{module}.GLIMPSE_SIDE", 170)
+        monkeypatch.setattr(f"landslip.detection.{module}.THUMBNAIL_SIDE", 170)
     model = load_model()
-    card = model.card.with_windowing(128, 100, None)
+    card = model.card.with_windowing(WindowOptions(window=128, stride=100))
     runner = Detector(card, open_engine(model, card.windowing, Hardware(device="cpu")), 2, 100)
-    picture = runner.run(Scene(scene), tmp_path / "blocks").probability.picture()
+    picture = runner.run(open_scene(scene), tmp_path / "blocks").probability.picture()
     np.testing.assert_array_equal(picture, np.dstack(hillside[0][:, ::3, ::3]))
 
 

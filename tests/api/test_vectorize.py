@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -25,9 +27,26 @@ def test_in_place_it_needs_overwrite_and_keeps_the_probability(tmp_path, scene):
     probability = (folder / "probability.tif").read_bytes()
     with pytest.raises(OutputError, match="--overwrite"):
         landslip.vectorize(folder, folder, threshold=0.1)
-    assert landslip.vectorize(folder, folder, threshold=0.1, overwrite=True)["area_m2"] > before
+    after = landslip.vectorize(folder, folder, threshold=0.1, overwrite=True)["area_m2"]
+    assert after > before
     assert (folder / "probability.tif").read_bytes() == probability
-    assert not (folder / "report.html").exists()  # it showed the old landslides
+    assert f"{after:,.0f} m²" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_its_report_needs_only_the_stored_result(tmp_path, scene):
+    def page(folder):
+        text = (tmp_path / folder / "report.html").read_text(encoding="utf-8")
+        return re.findall(r'<img id="picture".*|<img id="heat".*|<script id="data".*', text), text
+
+    landslip.detect(scene, tmp_path)
+    landslip.vectorize(tmp_path / "scene", tmp_path / "again")
+    assert page("again") == page("scene")
+    scene.unlink()
+    count = landslip.vectorize(tmp_path / "scene", tmp_path / "without")["count"]
+    layers, text = page("without")
+    assert len(layers) == 3
+    assert layers == page("scene")[0]
+    assert text.count('<img alt="Landslide') == count > 0
 
 
 @pytest.mark.parametrize("values", [np.uint8([[49, 50, 255]]), np.float32([[0.4, 0.7, np.nan]])])
@@ -35,6 +54,7 @@ def test_another_tools_probability(tmp_path, values):
     path = write_raster(tmp_path / "p.tif", values, nodata=values[0, 2])
     landslip.vectorize(path, tmp_path / "out")
     assert read_band(tmp_path / "out" / "mask.tif").tolist() == [[0, 1, 255]]
+    assert "Landslides in p" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
 
 
 def test_what_is_not_a_probability_is_refused(tmp_path, scene):

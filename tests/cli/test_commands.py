@@ -8,7 +8,9 @@ import pytest
 from typer.testing import CliRunner
 
 import landslip
+from landslip.api.docstrings import parameter_help
 from landslip.cli.commands import app
+from landslip.options import declared, flag
 from tests.helpers import write_dataset
 
 WITHOUT_TORCH = """
@@ -29,7 +31,9 @@ sys.addaudithook(watch)
 
 
 def invoke(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(
+        app, list(map(str, arguments)), catch_exceptions=False, env={"COLUMNS": "200"}
+    )
 
 
 def process(prelude, *arguments, **options):
@@ -80,13 +84,15 @@ def test_an_output_that_is_a_file_is_exit_2(scene):
     assert "cannot be written" in result.stderr
 
 
-@pytest.mark.parametrize("command", app.registered_commands, ids=lambda c: c.callback.__name__)
-def test_every_option_is_a_keyword_of_the_api_with_the_same_default(command):
-    operation = inspect.signature(getattr(landslip, command.callback.__name__)).parameters
-    for name, option in inspect.signature(command.callback).parameters.items():
-        first = name == next(iter(operation))  # a command may leave out its first argument
-        if name not in ("json", "outputs") and not first:
-            assert str(option.default) == str(operation[name].default)
+@pytest.mark.parametrize("name", [command.name for command in app.registered_commands])
+def test_every_keyword_is_described_and_is_an_option_with_its_groups_default(name):
+    operation, shown = getattr(landslip, name), invoke(name, "--help").stdout
+    assert "None" not in parameter_help(operation).values()
+    for keyword, parameter in inspect.signature(operation).parameters.items():
+        assert keyword in parameter_help(operation)
+        if parameter.kind is parameter.KEYWORD_ONLY and keyword not in ("output", "progress"):
+            assert flag(keyword) in shown
+            assert str(parameter.default) == str(declared()[keyword][1].default)
 
 
 def test_help_imports_nothing_heavy():

@@ -50,7 +50,9 @@ def test_subfolders_are_groups_with_settings_of_their_own(tmp_path):
     (tmp_path / "north" / "dataset.toml").write_bytes(b"\xef\xbb\xbfpixel_size = 3\r\n")
     for debris in ("Thumbs.db", "._image_0.png", "image_0.png.aux.xml"):
         (tmp_path / "north" / "images" / debris).write_text("<PAMDataset/>")
-    found = [(example.group, example.reading.pixel_size) for example in find_examples(tmp_path)]
+    found = [
+        (example.group, example.read_options.pixel_size) for example in find_examples(tmp_path)
+    ]
     assert found == [("north", 3), ("north", 3), ("south/2020", 1)]
 
 
@@ -69,7 +71,7 @@ def test_settings_at_the_root_reach_every_group(tmp_path):
     write_dataset(tmp_path / "north", 1, 32)
     (write_dataset(tmp_path / "south", 1, 32) / "dataset.toml").unlink()
     (tmp_path / "Dataset.toml").write_text("pixel_size = 7")
-    assert [example.reading.pixel_size for example in find_examples(tmp_path)] == [1, 7]
+    assert [example.read_options.pixel_size for example in find_examples(tmp_path)] == [1, 7]
 
 
 def test_a_group_whose_images_are_not_found_is_not_dropped(tmp_path):

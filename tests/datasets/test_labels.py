@@ -27,7 +27,9 @@ GRID = Grid(SCAR.shape, METRE, CRS.from_string(UTM))
 
 
 def read(path, *others, **stated):
-    return open_labels(path, GRID, DatasetSettings(**stated).coding([path, *others])).read(GRID.box)
+    return open_labels(path, GRID, DatasetSettings(**stated).encoding([path, *others])).read(
+        GRID.box
+    )
 
 
 def painted(landslide, background=0):

@@ -4,13 +4,14 @@ import torch
 
 from landslip.detection import torch_engine
 from landslip.detection.detector import Detector
-from landslip.detection.hardware import Hardware, open_engine
+from landslip.detection.hardware import open_engine
 from landslip.detection.torch_engine import TorchEngine
 from landslip.errors import OptionError
-from landslip.imagery.scene import Scene
+from landslip.imagery.scene import open_scene
 from landslip.model.convert import load_network
 from landslip.model.file import load_model
 from landslip.networks.layers import enlarged
+from landslip.options import Hardware, WindowOptions
 from tests.helpers import iou, write_raster
 
 
@@ -26,10 +27,10 @@ def test_the_bundled_graph_agrees_with_its_weights_in_pytorch(hillside):
 @pytest.fixture
 def fused(tmp_path, hillside):
     model = load_model()
-    card = model.card.with_windowing(128, 64, None)
+    card = model.card.with_windowing(WindowOptions(window=128, stride=64))
     pixels = hillside[0][:, :300, :300].copy()
     pixels[:, 200:, :150] = 0
-    scene = Scene(write_raster(tmp_path / "a.tif", pixels, nodata=0))
+    scene = open_scene(write_raster(tmp_path / "a.tif", pixels, nodata=0))
     return lambda engine: (
         Detector(card, engine, 2).run(scene, tmp_path).probability.read(scene.grid.box)
     )

@@ -10,7 +10,7 @@ from landslip.detection import engine as engines
 from landslip.detection.detector import Detector
 from landslip.detection.windows import Axis, Windows
 from landslip.errors import ModelError
-from landslip.imagery.scene import Scene
+from landslip.imagery.scene import open_scene
 from landslip.model.card import Card, Windowing
 from tests.helpers import metres, scratch_folder, write_raster
 
@@ -58,7 +58,7 @@ def noise(shape):
 
 
 def percent(runner, path, tile=(2048, 2048)):
-    scene = Scene(path)
+    scene = open_scene(path)
     result = np.empty(scene.grid.shape, np.uint8)
     with scratch_folder() as scratch:
         probability = runner.run(scene, scratch).probability

@@ -4,13 +4,13 @@ from PIL import Image
 
 import landslip
 from landslip.detection.scale import steadiest_shape
-from landslip.imagery.scene import Scene
+from landslip.imagery.scene import open_scene
 from tests.helpers import PLAIN, ArrayProbability, texture, write_raster
 
 
 @pytest.mark.parametrize(("steady", "side"), [((512, 256), 512), ((128, 64), 128), ((), 512)])
 def test_the_finer_of_two_scales_that_agree_is_taken(tmp_path, steady, side):
-    scene = Scene(write_raster(tmp_path / "plain.tif", texture(512, 0), **PLAIN))
+    scene = open_scene(write_raster(tmp_path / "plain.tif", texture(512, 0), **PLAIN))
 
     def predict(shape, places):
         percent = np.zeros(scene.grid.shape, np.uint8)
@@ -30,7 +30,9 @@ def test_the_trial_goes_where_there_is_data(tmp_path):
         asked.extend(places)
         return ArrayProbability(pixels[0])
 
-    steadiest_shape(Scene(write_raster(tmp_path / "a.tif", pixels, nodata=0, **PLAIN)), predict)
+    steadiest_shape(
+        open_scene(write_raster(tmp_path / "a.tif", pixels, nodata=0, **PLAIN)), predict
+    )
     assert {box.left for box in asked} == {2048}
 
 

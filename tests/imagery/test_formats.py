@@ -10,8 +10,9 @@ from rasterio.enums import ColorInterp
 import landslip
 from landslip.errors import SceneError
 from landslip.imagery.box import Box
-from landslip.imagery.scene import Reading, Scene
+from landslip.imagery.scene import open_scene
 from landslip.imagery.source import find_sources
+from landslip.options import ReadOptions
 from tests.helpers import PLAIN, metres, read_whole, write_raster
 
 
@@ -38,7 +39,7 @@ def test_any_format_under_any_name(tmp_path, rgb, name, options):
     rasterio.shutil.copy(write_raster(tmp_path / "a.tif", rgb), tmp_path / "in" / name, **options)
     (source,) = find_sources([tmp_path / "in"])
     np.testing.assert_array_equal(read_whole(source).pixels, rgb)
-    assert Scene(source).grid.pixel_size == pytest.approx((1, 1), rel=1e-4)
+    assert open_scene(source).grid.pixel_size == pytest.approx((1, 1), rel=1e-4)
 
 
 def test_a_world_file_places_the_results_but_gives_no_unit(tmp_path, rgb):
@@ -139,21 +140,25 @@ def test_bands_by_description_then_by_tag(tmp_path, rgb, order, says):
 def test_bands_that_are_missing_or_in_doubt_name_the_option(tmp_path, count, says):
     path = write_raster(tmp_path / "a.tif", np.ones((count, 5, 5), np.uint16), set=says)
     with pytest.raises(SceneError, match=r"a\.tif.*--bands"):
-        Scene(path)
-    assert Scene(path, reading=Reading(bands=(1, 1, count))).bands == (1, 1, count)
+        open_scene(path)
+    assert open_scene(path, options=ReadOptions(bands=(1, 1, count))).spec.values.bands == (
+        1,
+        1,
+        count,
+    )
     with pytest.raises(SceneError, match="--bands asks for"):
-        Scene(path, reading=Reading(bands=(1, 1, count + 1)))
+        open_scene(path, options=ReadOptions(bands=(1, 1, count + 1)))
 
 
 def test_control_points_are_refused_with_the_cure(tmp_path, rgb):
     points = [GroundControlPoint(row, col, col, -row) for row, col in [(0, 0), (9, 0), (0, 9)]]
     with pytest.raises(SceneError, match="gdalwarp"):
-        Scene(write_raster(tmp_path / "a.tif", rgb, transform=None, gcps=points))
+        open_scene(write_raster(tmp_path / "a.tif", rgb, transform=None, gcps=points))
 
 
 def test_metres_that_are_tagged_as_degrees_are_refused(tmp_path, rgb):
     with pytest.raises(SceneError, match="--pixel-size"):
-        Scene(write_raster(tmp_path / "a.tif", rgb, crs="EPSG:4326"))
+        open_scene(write_raster(tmp_path / "a.tif", rgb, crs="EPSG:4326"))
 
 
 @pytest.mark.parametrize(("side", "bands"), [(2_000_000_000, 3), (600_000, 3), (9, 5000)])
@@ -164,7 +169,7 @@ def test_a_header_past_the_limits_is_refused_at_once(tmp_path, side, bands):
         f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}">{band * bands}</VRTDataset>'
     )
     with pytest.raises(SceneError, match=r"huge\.vrt.*The limit is"):
-        Scene(path)
+        open_scene(path)
 
 
 def test_a_vrt_whose_tile_is_gone_is_refused(tmp_path, rgb):
@@ -193,5 +198,5 @@ def test_a_paletted_scene_reads_the_same_from_its_overviews(tmp_path, rgb):
     image.resize((800, 1000), PIL.Image.Resampling.NEAREST).save(tmp_path / "a.tif")
     with rasterio.open(tmp_path / "a.tif", "r+") as file:
         file.build_overviews([2, 4, 8])
-    pixels, _ = Scene(tmp_path / "a.tif").read(Box.of((250, 200)), (250, 200))
+    pixels, _ = open_scene(tmp_path / "a.tif").read(Box.of((250, 200)), (250, 200))
     np.testing.assert_array_equal(np.dstack(pixels), image.convert("RGB"))

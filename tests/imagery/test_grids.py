@@ -11,7 +11,7 @@ import landslip
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.resample import resample
-from landslip.imagery.scene import Scene
+from landslip.imagery.scene import open_scene
 from tests.helpers import EAST, METRE, NORTH, UTM, iou, mask_of, metres, write_raster
 
 sides = st.tuples(st.integers(1, 60), st.integers(1, 60))
@@ -91,7 +91,9 @@ def test_a_drone_orthophoto_is_read_from_its_overviews_and_mapped_on_its_own_gri
 
     with rasterio.open(path, "r+") as file:  # so that reading the full size would show
         file.write(np.full_like(fine, 9))
-    np.testing.assert_array_equal(Scene(path).read(Box.of((160, 160)), (160, 160)).pixels, ground)
+    np.testing.assert_array_equal(
+        open_scene(path).read(Box.of((160, 160)), (160, 160)).pixels, ground
+    )
 
 
 def test_far_coarser_pixels_are_said_in_the_log_and_in_the_report(tmp_path, hillside, caplog):

@@ -10,7 +10,7 @@ from scipy import ndimage
 import landslip
 from landslip.errors import DatasetError
 from landslip.imagery.box import Box
-from landslip.imagery.scene import Scene
+from landslip.imagery.scene import open_scene
 from landslip.imagery.values import ValueReader
 from tests.helpers import (
     iou,
@@ -143,7 +143,7 @@ def test_a_collar_is_followed_deep_into_a_scene_whose_middle_is_not_read(
 
     boxes, read = [], ValueReader.read
     monkeypatch.setattr(ValueReader, "read", lambda *a: boxes.append(a[2]) or read(*a))
-    Scene(path).close()
+    open_scene(path).close()
     if tiled and dtype == "uint8":
         assert sum(np.prod(box.shape) for box in boxes) < 0.4 * valid.size
 
@@ -220,7 +220,11 @@ def test_an_aoi_that_misses_the_scene_is_refused(tmp_path, scene):
 def test_inspect_says_how_no_data_is_recognised(tmp_path, hillside):
     path = write_raster(tmp_path / "a.tif", hillside[0] * footprint((500, 400)), nodata=7)
     facts = landslip.inspect(path)
-    assert facts["nodata"] == Scene(path).nodata_marks == ["value 7", "undeclared black collar"]
+    assert (
+        facts["nodata"]
+        == open_scene(path).spec.nodata_marks
+        == ["value 7", "undeclared black collar"]
+    )
     assert facts["valid_share"] == pytest.approx(footprint((500, 400)).mean(), abs=0.001)
 
 
@@ -302,7 +306,7 @@ def test_overviews_that_are_older_than_the_mask_do_not_unmask(tmp_path, hillside
         file.build_overviews([2])
     with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=internal), rasterio.open(path, "r+") as file:
         file.write_mask(footprint((500, 400)))
-    valid = Scene(path).read(Box.of((125, 100)), (125, 100)).valid
+    valid = open_scene(path).read(Box.of((125, 100)), (125, 100)).valid
     assert valid.mean() == pytest.approx(footprint((500, 400)).mean(), abs=0.02)
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from landslip.imagery.box import Box
-from landslip.imagery.scene import Reading, Scene
+from landslip.imagery.scene import open_scene
+from landslip.options import ReadOptions
 from tests.helpers import iou, mask_of, read_whole, write_raster
 
 
@@ -32,7 +33,7 @@ ENCODINGS = {
 def real(shared):
     """Four real images at 1 m."""
     files = sorted(shared.glob("landslides/val/sichuan/images/*"))[:4]
-    cells = [Scene(file).read(Box.of((256, 256)), (256, 256)).pixels for file in files]
+    cells = [open_scene(file).read(Box.of((256, 256)), (256, 256)).pixels for file in files]
     return np.block([cells[:2], cells[2:]])
 
 
@@ -92,7 +93,7 @@ def test_range_overrules(tmp_path):
 
 def test_a_box_is_scaled_as_the_whole_scene_is(tmp_path, hillside):
     path = write_raster(tmp_path / "a.tif", encoded(hillside[0], 0, 3000, "uint16"))
-    part = Scene(path, reading=Reading()).read(Box(0, 0, 20, 20), (500, 400))
+    part = open_scene(path, options=ReadOptions()).read(Box(0, 0, 20, 20), (500, 400))
     np.testing.assert_array_equal(part.pixels, read_whole(path).pixels[:, :20, :20])
 
 

@@ -25,7 +25,7 @@ def inventory(percent, grid=None, criteria=HALF, tile=(2048, 2048), workers=1):
     grid = grid or Grid(percent.shape, METRE, CRS.from_string(UTM))
     landslides = Landslides.find(ArrayProbability(percent, grid), criteria, workers, tile)
     with scratch_folder() as folder:
-        write_products(landslides, folder, FILES.values(), None, workers, silent)
+        write_products(landslides, folder, FILES.values(), workers, silent)
         return (
             landslides,
             read_band(folder / "mask.tif"),
@@ -159,5 +159,5 @@ def test_a_tile_that_is_lost_in_writing_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(rasterio.shutil, "copy", lossy)
     landslides = Landslides.find(ArrayProbability(np.full((4, 4), 90, np.uint8)), HALF)
     with pytest.raises(OSError, match="disk may be full"):
-        write_products(landslides, tmp_path, ["mask.tif"], None, 1, silent)
+        write_products(landslides, tmp_path, ["mask.tif"], 1, silent)
     assert not list(tmp_path.iterdir())

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import landslip
-from landslip.imagery.box import Box
+from landslip.imagery.grid import Grid
 from landslip.report import layers
 from landslip.report.charts import size_density
-from tests.helpers import ArrayProbability
 
 
 def test_the_page_is_self_contained_and_shows_the_totals(tmp_path, scene):
@@ -33,9 +32,9 @@ def test_the_density_of_a_power_law_has_its_exponent():
 
 
 def test_a_picture_of_noise_is_shrunk_to_its_budget(monkeypatch):
-    monkeypatch.setattr(layers, "PICTURE_BYTES", 20_000)
+    monkeypatch.setattr(layers, "THUMBNAIL_BYTES", 20_000)
     noise = np.random.default_rng(0).integers(0, 256, (500, 500, 3), np.uint8)
-    assert 5_000 < len(layers.inline_scene(noise)) <= 20_000
+    assert 5_000 < len(layers.as_thumbnail(noise, Grid((500, 500)))) <= 20_000
 
 
 @given(st.integers(50, 2000))
@@ -47,15 +46,3 @@ def test_outlines_keep_to_their_budget_and_every_landslide_keeps_its_shell(most)
     assert (rings.counts >= 1).all()
     assert len(rings.sizes) == rings.counts.sum()
     assert shapely.Polygon(rings.points[: rings.sizes[0]]).area > 0.95 * np.pi * 100**2
-
-
-@given(st.tuples(st.integers(1, 50), st.integers(1, 50)))
-def test_the_thinned_probability_does_not_depend_on_how_it_was_read(tile):
-    percent = np.random.default_rng(0).integers(0, 101, (47, 31), np.uint8)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(layers, "PROBABILITY_SIDE", 10)
-        whole, tiled = (layers.Watched(ArrayProbability(percent)) for _ in range(2))
-    whole.read(Box.of(percent.shape))
-    for box in Box.of(percent.shape).tiles(tile):
-        tiled.read(box)
-    assert tiled.inline() == whole.inline()

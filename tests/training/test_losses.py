@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional as F
 
 import landslip
-from landslip.training.losses import IGNORE, dice, lce
+from landslip.training.optim.losses import IGNORE, dice, lce
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 """Training as users do it: on a corrected scene, on other bands, and on several processes."""
 
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -12,8 +10,8 @@ from landslip.errors import DatasetError, OptionError, SceneError
 from landslip.imagery.synthetic import draw_hillside
 from landslip.model.convert import load_network
 from landslip.model.file import load_model
-from landslip.training.freezing import early_layers
-from landslip.training.inputs import carry_over
+from landslip.training.optim.optimisers import early_layers
+from landslip.training.start import carry_over
 from tests.helpers import (
     PLAIN,
     pixel_box,
@@ -147,39 +145,3 @@ def test_a_student_learns_from_its_teacher_and_inherits_its_terms(tmp_path):
     assert (card.terms, card.pixel_size) == (teacher.terms, teacher.pixel_size)
     with pytest.raises(OptionError, match="same bands"):
         landslip.train(data, tmp_path / "other", bands=[1], set=TILES | changes, **options, **QUICK)
-
-
-def test_a_run_that_an_earlier_release_began_goes_on_as_it_was(tmp_path):
-    data, run = write_dataset(tmp_path / "data", 5, side=96), tmp_path / "run"
-    earlier = TILES | {"freeze": 0, "focus": 0, "learning_rate": 1e-4, "validate_every": 2}
-
-    def interrupt(stage, done, total):
-        if stage == "Training" and done > 0.7:
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        landslip.train(
-            data,
-            run,
-            steps=4,
-            set=earlier,
-            network="mobilenetv4-fpn",
-            pretrained=False,
-            progress=interrupt,
-            **QUICK,
-        )
-    record = json.loads((run / "run.json").read_text())
-    del record["landslip"], record["places"], record["bundled"]
-    record["recipe"] |= {"start": "bundled", "network": None, "pretrained": True}
-    record["recipe"]["weights"] = ["of another bundled model"]
-    record["validation"] = [f"moved/images/image_{n}.png" for n in (0, 1, 2)]
-    (run / "run.json").write_text(json.dumps(record))
-    stored = torch.load(run / "checkpoint.pt")
-    del stored["state"]["validation_seconds"]
-    torch.save(stored, run / "checkpoint.pt")
-
-    card = load_model(landslip.train(data, run, resume=True, **QUICK)["model"]).card
-    assert (card.network, card.pixel_size, card.windowing.size) == ("mobilenetv4-fpn", (1, 5), 1024)
-    training = card.training
-    assert (training["steps"], training["validation_images"]) == (4, 3)
-    assert training["recipe"]["learning_rate"] == 1e-4

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from landslip.training.precision import FullDepthwise
+from landslip.training.optim.precision import FullDepthwise
 
 
 class Convolutions(TorchDispatchMode):

@@ -1,7 +1,7 @@
 import pytest
 
 from landslip.errors import OptionError
-from landslip.training.optimisation import learning_rate
+from landslip.training.optim.optimisers import learning_rate
 from landslip.training.recipe import RECIPES, load_recipe, parse_changes
 
 

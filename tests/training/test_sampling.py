@@ -11,13 +11,13 @@ from landslip.datasets.folders import DatasetSettings, find_examples
 from landslip.imagery.bands import COLOUR
 from landslip.imagery.box import Box
 from landslip.progress import silent
-from landslip.training import spool
-from landslip.training.anchors import anchor_starts, tile_counts
-from landslip.training.augment import augment
-from landslip.training.batches import Batches
-from landslip.training.losses import IGNORE
+from landslip.training.data import cache
+from landslip.training.data.anchors import anchor_starts, tile_counts
+from landslip.training.data.augment import augment
+from landslip.training.data.batches import Batches
+from landslip.training.data.samples import load_samples
+from landslip.training.optim.losses import IGNORE
 from landslip.training.recipe import Augmentation, load_recipe
-from landslip.training.samples import load_samples
 from tests.helpers import pixel_box, write_polygons, write_raster
 
 
@@ -27,7 +27,7 @@ def samples_of(folder, masks, shape=lambda grid: grid.shape):
         bands = [40 + 160 * mask, np.full(mask.shape, number), np.full(mask.shape, 99)]
         write_raster(folder / "images" / f"{number:02}.tif", np.uint8(bands))
         write_raster(folder / "masks" / f"{number:02}.tif", np.uint8(mask))
-    return load_samples(find_examples(folder), COLOUR, shape, spool.Spool(folder), 1, silent)
+    return load_samples(find_examples(folder), COLOUR, shape, cache.PageCache(folder), 1, silent)
 
 
 def corner(side, size):
@@ -97,7 +97,7 @@ def test_labels_stay_on_their_pixels_and_a_step_always_gives_the_same_batch(tmp_
 
 def test_an_image_that_finds_no_room_on_the_disk_reads_the_same(tmp_path, monkeypatch):
     (kept,) = samples_of(tmp_path, [corner(600, 410)], lambda grid: (400, 400))
-    monkeypatch.setattr(spool, "SHARE_OF_DISK", 0)
+    monkeypatch.setattr(cache, "SHARE_OF_DISK", 0)
     (streamed,) = samples_of(tmp_path, [corner(600, 410)], lambda grid: (400, 400))
     box = Box(205, 9, 350, 400)
     np.testing.assert_array_equal(kept.read(box), streamed.read(box))
@@ -109,7 +109,7 @@ def test_tiles_come_from_the_labelled_part_of_a_large_scene(tmp_path):
     labels = write_polygons(tmp_path / "l.gpkg", [pixel_box(1500, 1500, 1560, 1560)])
     aoi = write_polygons(tmp_path / "aoi.gpkg", [pixel_box(1400, 1400, 1700, 1700)])
     examples = find_examples(scene, labels, DatasetSettings(aoi=aoi))
-    room = spool.Spool(tmp_path)
+    room = cache.PageCache(tmp_path)
     (sample,) = load_samples(examples, COLOUR, lambda grid: grid.shape, room, 1, silent)
     assert (sample.known, sample.landslide) == (300**2, 60**2)
 

@@ -8,11 +8,11 @@ from landslip.errors import DatasetError
 from landslip.imagery.bands import COLOUR
 from landslip.imagery.box import Box
 from landslip.progress import silent
-from landslip.training.losses import IGNORE
-from landslip.training.samples import load_samples
-from landslip.training.split import split
-from landslip.training.spool import Spool
-from landslip.training.validation import judge
+from landslip.training.data.cache import PageCache
+from landslip.training.data.samples import load_samples
+from landslip.training.data.split import split
+from landslip.training.optim.losses import IGNORE
+from landslip.training.trainer import judge
 from tests.helpers import (
     EAST,
     NORTH,
@@ -26,7 +26,9 @@ from tests.helpers import (
 
 
 def loaded(folder, *found, shape=lambda grid: grid.shape):
-    return load_samples(find_examples(*found or [folder]), COLOUR, shape, Spool(folder), 1, silent)
+    return load_samples(
+        find_examples(*found or [folder]), COLOUR, shape, PageCache(folder), 1, silent
+    )
 
 
 def dots(side, every=48):

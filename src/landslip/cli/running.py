@@ -26,13 +26,16 @@ from landslip.progress import Progress
 SECONDS_BETWEEN_LINES = 30
 
 
-def run(operation: str, parameters: Mapping[str, Any], as_text: Callable[[Any], str]) -> None:
-    keywords = dict(parameters)
-    as_json = keywords.pop("json")
+def run(
+    operation: Callable[..., Any],
+    keywords: Mapping[str, Any],
+    as_json: bool,
+    as_text: Callable[[Any], str],
+) -> None:
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     try:
         with _messages(console), _progress(console) as progress:
-            result = getattr(landslip, operation)(**keywords, progress=progress)
+            result = operation(**keywords, progress=progress)
     except LandslipError as error:
         finished = getattr(error, "result", None)  # the rest of a batch
         if as_json:
@@ -41,7 +44,7 @@ def run(operation: str, parameters: Mapping[str, Any], as_text: Callable[[Any], 
             echo(as_text(finished))
         console.print(f"Error: {error}", style="red")
         raise Exit(2) from None
-    if operation == "train" and os.environ.get("RANK", "0") != "0":
+    if operation is landslip.train and os.environ.get("RANK", "0") != "0":
         return  # under torchrun, the first process speaks for all
     echo(json.dumps(result, allow_nan=False) if as_json else as_text(result))
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from landslip.datasets.fingerprint import Fingerprint, same_ground
 from landslip.datasets.folders import Example
 from landslip.datasets.labels import open_labels
 from landslip.datasets.layout import part_of
-from landslip.datasets.likeness import Likeness, same_ground
-from landslip.imagery.bands import Wanted
+from landslip.imagery.bands import BandSpec
 
 LISTED = 50
 """Pairs of duplicates."""
@@ -23,20 +23,20 @@ class Entry(NamedTuple):
     landslide: int
     known: int
     pixel_size: float | None
-    likeness: Likeness
+    fingerprint: Fingerprint
 
     @classmethod
-    def of(cls, example: Example, wanted: Wanted) -> "Entry":
+    def of(cls, example: Example, band_spec: BandSpec) -> "Entry":
         with (
-            closing(example.open(wanted)) as scene,
-            closing(open_labels(example.labels, scene.grid, example.coding)) as labels,
+            closing(example.open(band_spec)) as scene,
+            closing(open_labels(example.labels, scene.grid, example.encoding)) as labels,
         ):
             counts = np.zeros(2, np.int64)
             for box in filter(scene.extent.touches, scene.grid.box.tiles()):
                 counts += np.count_nonzero(labels.read(box) & scene.valid(box), axis=(1, 2))
             sides = scene.grid.pixel_size
             size = round(sqrt(sides[0] * sides[1]), 6) if sides else None
-            return cls(example, int(counts[0]), int(counts[1]), size, Likeness.of(scene))
+            return cls(example, int(counts[0]), int(counts[1]), size, Fingerprint.of(scene))
 
 
 def census(entries: Sequence[Entry], validation: int = 0) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def census(entries: Sequence[Entry], validation: int = 0) -> dict[str, Any]:
         groups[entry.example.group].append(entry)
     parts = [part_of(entry.example.group) or "train" for entry in entries]
     parts[len(parts) - validation :] = ["val"] * validation
-    pairs = sorted(same_ground([entry.likeness for entry in entries]))
+    pairs = sorted(same_ground([entry.fingerprint for entry in entries]))
     crossing = [pair for pair in pairs if parts[pair[0]] != parts[pair[1]]]
 
     def listed(chosen: list[tuple[int, int]]) -> dict[str, Any]:

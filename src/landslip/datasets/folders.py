@@ -4,33 +4,36 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from functools import cache
 from pathlib import Path
+from typing import Self
 
-from landslip.datasets.coding import Coding, decide_coding, value_of
+from landslip.datasets.encoding import LabelEncoding, decide_encoding, value_of
 from landslip.datasets.layout import Labelled, label_files, labelled_folders
 from landslip.datasets.pairing import pair, stems
 from landslip.errors import DatasetError
 from landslip.files import hash_of, parse_settings, read_toml, sha256
-from landslip.imagery.bands import Wanted, own_names
+from landslip.imagery.bands import BandSpec, own_names
 from landslip.imagery.box import Box
 from landslip.imagery.overlay import is_vector
-from landslip.imagery.scene import Reading, Scene
+from landslip.imagery.scene import Scene, open_scene
 from landslip.imagery.source import Source, rasters_in, visible
 from landslip.imagery.values import find_alpha
+from landslip.options import LabelOptions, ReadOptions
 
 
-class DatasetSettings(Reading):
+class DatasetSettings(ReadOptions, LabelOptions):
     """What `dataset.toml` may say: how to read the images, and what the masks' values mean."""
 
-    landslide_value: float | tuple[int, int, int] | None = None
-    ignore_value: float | tuple[int, int, int] | None = None
-
-    def coding(self, labels: list[Path]) -> Coding:
+    def encoding(self, labels: list[Path]) -> LabelEncoding:
         stated = [self.landslide_value, self.ignore_value]
         rasters = [path for path in labels if not is_vector(path)]
-        return decide_coding(rasters, *(None if v is None else value_of(v) for v in stated))
+        return decide_encoding(rasters, *(None if v is None else value_of(v) for v in stated))
 
-    def reading(self) -> Reading:
-        return Reading(**self.model_dump(include=set(Reading.model_fields)))
+    def everywhere(self) -> Self:
+        """For other ground, to which the area of interest does not apply."""
+        return self.model_copy(update={"aoi": None, "exclude": None})
+
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
 
 
 @dataclass(frozen=True)
@@ -41,18 +44,18 @@ class Example:
     labels: Path | None
     """None for an image that is known to show no landslide."""
     group: str
-    reading: Reading
-    coding: Coding
+    read_options: ReadOptions
+    encoding: LabelEncoding
     within: tuple[Box, ...] = ()
     """The only parts of the image that count, where a split has cut it up."""
 
-    def open(self, wanted: Wanted) -> Scene:
-        return Scene(self.image, wanted, self.reading, self.within)
+    def open(self, band_spec: BandSpec) -> Scene:
+        return open_scene(self.image, band_spec, self.read_options, self.within)
 
     def own_bands(self) -> tuple[str, ...]:
         """Names for all of the image's bands, or for those that its reading picks."""
         with Source.of(self.image).open() as dataset:
-            return own_names(dataset, self.image, self.reading.bands, find_alpha(dataset))
+            return own_names(dataset, self.image, self.read_options.bands, find_alpha(dataset))
 
 
 def find_examples(
@@ -68,7 +71,7 @@ def find_examples(
     if dataset.is_file():
         if labels is None:
             raise DatasetError(f"{dataset} is one scene. Give its landslides with --labels.")
-        return [Example(dataset, labels, "", stated.reading(), stated.coding([labels]))]
+        return [Example(dataset, labels, "", stated.read_options(), stated.encoding([labels]))]
     if labels is not None:
         raise DatasetError(f"--labels goes with one scene, but {dataset} is a folder.")
 
@@ -83,12 +86,12 @@ def find_examples(
 
 def _examples(found: Labelled, root: Path, stated: DatasetSettings) -> list[Example]:
     settings, images = settings_in(found.images, root, stated), rasters_in(found.images)
-    group, reading = "/".join(found.group), settings.reading()
+    group, read_options = "/".join(found.group), settings.read_options()
     if found.masks is None:
-        return [Example(image, None, group, reading, Coding()) for image in images]
+        return [Example(image, None, group, read_options, LabelEncoding()) for image in images]
     pairs = pair(stems(images), stems(label_files(found.masks)))
-    coding = settings.coding([mask for _, mask in pairs])
-    return [Example(image, mask, group, reading, coding) for image, mask in pairs]
+    encoding = settings.encoding([mask for _, mask in pairs])
+    return [Example(image, mask, group, read_options, encoding) for image, mask in pairs]
 
 
 def digest(examples: Sequence[Example]) -> str:
@@ -102,9 +105,12 @@ def digest(examples: Sequence[Example]) -> str:
     facts = [
         (
             e.group,
-            astuple(e.coding),
-            repr(e.reading.model_dump(exclude={"aoi", "exclude"})),
-            [content(path) for path in (e.image, e.labels, e.reading.aoi, e.reading.exclude)],
+            astuple(e.encoding),
+            repr(e.read_options.model_dump(exclude={"aoi", "exclude"})),
+            [
+                content(path)
+                for path in (e.image, e.labels, e.read_options.aoi, e.read_options.exclude)
+            ],
         )
         for e in examples
     ]

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from landslip.datasets.coding import Coding, MaskFormat
+from landslip.datasets.encoding import LabelEncoding, MaskFormat
 from landslip.errors import DatasetError
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
@@ -31,11 +31,11 @@ class Labels(Protocol):
 
 
 class RasterLabels:
-    def __init__(self, path: Path, grid: Grid, coding: Coding) -> None:
+    def __init__(self, path: Path, grid: Grid, encoding: LabelEncoding) -> None:
         with open_raster(path) as dataset:
             self._format = MaskFormat.of(dataset, path)
         self._overlay = RasterOverlay(path, grid)
-        self._coding = coding
+        self._encoding = encoding
         if not self._overlay.touches(grid.box):
             raise _elsewhere(path)
 
@@ -43,9 +43,9 @@ class RasterLabels:
         bands, reached = self._overlay.read(box)
         values, valid = self._format.values(bands)
         valid &= reached
-        if self._coding.ignore is not None:
-            valid &= values != self._coding.ignore
-        return Mask(self._coding.landslide(values) & valid, valid)
+        if self._encoding.ignore is not None:
+            valid &= values != self._encoding.ignore
+        return Mask(self._encoding.landslide(values) & valid, valid)
 
     def close(self) -> None:
         self._overlay.close()
@@ -72,10 +72,10 @@ class NoLandslide:
         """There is no file."""
 
 
-def open_labels(path: Path | None, grid: Grid, coding: Coding) -> Labels:
+def open_labels(path: Path | None, grid: Grid, encoding: LabelEncoding) -> Labels:
     if path is None:
         return NoLandslide()
-    return PolygonLabels(path, grid) if is_vector(path) else RasterLabels(path, grid, coding)
+    return PolygonLabels(path, grid) if is_vector(path) else RasterLabels(path, grid, encoding)
 
 
 def _elsewhere(path: Path) -> DatasetError:

@@ -6,21 +6,22 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from importlib import import_module
 from itertools import islice
 from typing import Any
 from uuid import uuid4
 
 import distributed
 
-from landslip import __version__
 from landslip.detection import remote
 from landslip.detection.fusion import Fused
-from landslip.detection.hardware import Hardware
 from landslip.detection.windows import Block, Windows
 from landslip.errors import OptionError
-from landslip.imagery.scene import Scene
+from landslip.imagery.spec import SceneSpec
 from landslip.model.card import Card
 from landslip.model.file import BUNDLED, Model
+from landslip.options import Hardware
+from landslip.version import __version__
 
 CONNECT_SECONDS = 5
 WORKERLESS_SECONDS = 60
@@ -77,11 +78,11 @@ class Cluster:
         self.precision = "bf16" if all(kind[1] == "bf16" for kind in kinds) else "fp32"
 
     def fuse(
-        self, scene: Scene, windows: Windows, blocks: Sequence[Block]
+        self, spec: SceneSpec, windows: Windows, blocks: Sequence[Block]
     ) -> Iterator[tuple[Block, Fused | None]]:
         """Each block with its result, in the order in which they finish."""
         plain = Windows(replace(windows.down), replace(windows.across))  # without their caches
-        task = remote.fuse, self._setup, self.precision, remote.Subject.of(scene, self._run), plain
+        task = remote.fuse, self._setup, self.precision, remote.Subject.of(spec, self._run), plain
         coming = iter(blocks)
         running: dict[Any, Block] = {}
         with self._watched():
@@ -101,10 +102,9 @@ class Cluster:
 
         def release() -> str:  # being local, it travels whole, and needs nothing to be installed
             try:
-                import landslip
+                return import_module("landslip").__version__
             except ImportError:
                 return "none"
-            return landslip.__version__
 
         found = {"The scheduler": self._client.run_on_scheduler(release)}
         found |= {

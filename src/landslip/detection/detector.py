@@ -14,12 +14,11 @@ from landslip.detection.windows import Block, Windows
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.scene import Scene
+from landslip.imagery.spec import SceneSpec
 from landslip.model.card import Card
+from landslip.options import BLOCK
 from landslip.parallel import ordered_map
 from landslip.progress import Progress, silent, tracked
-
-BLOCK = 2048
-"""The side of a block in working pixels. It changes speed and memory, never the result."""
 
 WIDEST_STRIP = 32_768
 
@@ -31,14 +30,14 @@ def working_shape(grid: Grid, card: Card) -> Shape:
     return grid.working_shape(card.pixel_size, card.least_side)
 
 
-class Elsewhere(Protocol):
+class Executor(Protocol):
     """What runs blocks in place of this process's threads."""
 
     name: str
     precision: str
 
     def fuse(
-        self, scene: Scene, windows: Windows, blocks: Sequence[Block]
+        self, spec: SceneSpec, windows: Windows, blocks: Sequence[Block]
     ) -> Iterator[tuple[Block, Fused | None]]: ...
 
 
@@ -52,7 +51,7 @@ class Detector:
     """A model that is ready to run. `detect`, `evaluate` and validation all go through here."""
 
     card: Card
-    engine: Engine | Elsewhere
+    engine: Engine | Executor
     workers: int = 1
     block: int = BLOCK
     clouds: bool = False
@@ -113,7 +112,7 @@ class Detector:
     ) -> Iterator[tuple[Block, Fused | None]]:
         engine = self.engine
         if not isinstance(engine, Engine):
-            return engine.fuse(scene, windows, blocks)
+            return engine.fuse(scene.spec, windows, blocks)
         return ordered_map(
             lambda b: (b, fuse_block(scene, engine, windows, b)), blocks, self.workers
         )
@@ -124,7 +123,7 @@ class Detector:
         side = self.block
         while side > windows.down.size / 2 and height * width < 16 * side**2:
             side //= 2  # a small scene still needs enough blocks to share out
-        if scene.striped and side == BLOCK:
+        if scene.spec.striped and side == BLOCK:
             # Any part of a strip costs the whole strip to decode.
             across = min(width, WIDEST_STRIP)
             return side**2 // across, across

@@ -26,22 +26,22 @@ UNSEEN = np.iinfo(np.uint16).max
 NEGLIGIBLE_GAPS = 1e-4
 """A share of a window that is not worth the time that filling takes."""
 
-GLIMPSE_SIDE = 3300
+THUMBNAIL_SIDE = 3300
 
 
 class Fused(NamedTuple):
-    """A block's part of the probability over its box, and a glimpse of the scene there.
+    """A block's part of the probability over its box, and a thumbnail of the scene there.
 
-    The glimpse is the bands and then their validity, at every `glimpse_step`th working pixel. It
+    The thumbnail is the bands and their validity, at every `thumbnail_step`th working pixel. It
     spares the report a second decoding of the scene.
     """
 
     sums: Sums
-    glimpse: NDArray[np.uint8]
+    thumbnail: NDArray[np.uint8]
 
 
-def glimpse_step(shape: Shape) -> int:
-    return -(-max(shape) // GLIMPSE_SIDE)
+def thumbnail_step(shape: Shape) -> int:
+    return -(-max(shape) // THUMBNAIL_SIDE)
 
 
 def on_scene(scene: Scene, windows: Windows, block: Block) -> Box:
@@ -71,7 +71,7 @@ def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> 
     sums = engine.tuned(windows.window_shape, len(windows)).fuse(pieces(), block.box.shape)
     if not valid.all():
         sums[0, ~valid] = UNSEEN
-    step = glimpse_step(windows.shape)
+    step = thumbnail_step(windows.shape)
     seen = np.s_[-block.box.top % step :: step, -block.box.left % step :: step]
     return Fused(sums, np.concatenate([pixels[:, *seen], valid[None, *seen]]))
 

@@ -2,34 +2,12 @@
 
 from importlib.util import find_spec
 from shutil import which
-from typing import Literal
-
-from pydantic import Field
 
 from landslip.detection.engine import Engine
 from landslip.errors import OptionError, require_training_extra
-from landslip.files import Settings
 from landslip.model.card import Windowing
 from landslip.model.file import Model
-from landslip.parallel import usable_cores
-
-Device = Literal["auto", "cpu", "cuda"]
-Precision = Literal["auto", "fp32", "bf16"]
-
-MAX_DEFAULT_WORKERS = 16
-"""Each worker holds a block and a window's activations, and reading stops scaling near here."""
-
-
-class Hardware(Settings):
-    """Where a network runs."""
-
-    device: Device = "auto"
-    workers: int | None = Field(default=None, ge=1, le=1024)
-    precision: Precision = "auto"
-
-    @property
-    def threads(self) -> int:
-        return self.workers or min(usable_cores(), MAX_DEFAULT_WORKERS)
+from landslip.options import Device, Hardware
 
 
 def use_cuda(device: Device) -> bool:

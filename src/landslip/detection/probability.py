@@ -11,7 +11,7 @@ import scipy  # its ndimage is slow to import, and is loaded only when first use
 from affine import Affine
 from numpy.typing import NDArray
 
-from landslip.detection.fusion import CERTAIN, GLIMPSE_SIDE, UNSEEN, Fused, glimpse_step
+from landslip.detection.fusion import CERTAIN, THUMBNAIL_SIDE, UNSEEN, Fused, thumbnail_step
 from landslip.detection.store import Store
 from landslip.detection.windows import Block
 from landslip.imagery.box import Box, Shape
@@ -102,14 +102,14 @@ class FusedProbability:
 
     def picture(self) -> NDArray[np.uint8]:
         """The scene for a person to see. A large one is not decoded again."""
-        if min(max(self.grid.shape), max(self.working_shape)) < GLIMPSE_SIDE // 2:
-            return self._scene.picture(GLIMPSE_SIDE // 2)
-        step = glimpse_step(self.working_shape)
+        if min(max(self.grid.shape), max(self.working_shape)) < THUMBNAIL_SIDE // 2:
+            return self._scene.picture(THUMBNAIL_SIDE // 2)
+        step = thumbnail_step(self.working_shape)
         shape = -(-self.working_shape[0] // step), -(-self.working_shape[1] // step)
-        planes = np.zeros((len(self._scene.bands) + 1, *shape), np.uint8)
+        planes = np.zeros((len(self._scene.spec.band_names) + 1, *shape), np.uint8)
         for block, fused in self._parts(Box.of(self.working_shape)):
-            box = Box.of(fused.glimpse.shape[1:], *(-(-start // step) for start in block.box[:2]))
-            planes[:, *box.within(Box.of(shape))] = fused.glimpse
+            box = Box.of(fused.thumbnail.shape[1:], *(-(-start // step) for start in block.box[:2]))
+            planes[:, *box.within(Box.of(shape))] = fused.thumbnail
         planes = planes[:, ::-1] if self.grid.south_up else planes
         return self._scene.shown(Image(planes[:-1], planes[-1] > 0))
 

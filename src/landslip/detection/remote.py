@@ -1,24 +1,27 @@
 """What a cluster's worker does with a block."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import distributed
+from pydantic import TypeAdapter
 
 from landslip.detection.engine import Engine
 from landslip.detection.fusion import Fused, fuse_block
-from landslip.detection.hardware import Hardware, open_engine
+from landslip.detection.hardware import open_engine
 from landslip.detection.windows import Block, Windows
 from landslip.errors import OptionError, SceneError
-from landslip.imagery.box import Box
 from landslip.imagery.raster import gdal_options
-from landslip.imagery.scene import Reading, Scene
+from landslip.imagery.scene import Scene
 from landslip.imagery.source import Source
+from landslip.imagery.spec import SceneSpec
 from landslip.model.card import Windowing
 from landslip.model.file import Model, load_model
+from landslip.options import Hardware
 
 _loading = threading.Lock()
 
@@ -33,22 +36,23 @@ class Setup:
     hardware: Hardware
 
 
-@dataclass(frozen=True)
-class Subject:
-    """What it needs to open a scene. `run` keeps it from one that it opened for an earlier run."""
+_SPEC = TypeAdapter(SceneSpec)
 
-    source: Source
-    reading: Reading
-    within: tuple[Box, ...]
-    looks: str
+
+class Subject(NamedTuple):
+    """A scene, as a worker is told of it. `run` keeps it from one that an earlier run opened."""
+
+    spec: bytes
+    sizes: tuple[int, ...]
     run: str
 
     @classmethod
-    def of(cls, scene: Scene, run: str) -> "Subject":
+    def of(cls, spec: SceneSpec, run: str) -> "Subject":
         # Links are not followed: their names and their sidecars say how a scene is read.
-        source = Source(scene.source.name, tuple(file.absolute() for file in scene.source.files))
-        areas = {k: v.absolute() for k in ("aoi", "exclude") if (v := getattr(scene.reading, k))}
-        return cls(source, scene.reading.model_copy(update=areas), scene.within, _looks(scene), run)
+        source = replace(spec.source, files=tuple(file.absolute() for file in spec.source.files))
+        paths = {key: value.absolute() for key, value in spec.options if isinstance(value, Path)}
+        spec = replace(spec, source=source, options=spec.options.model_copy(update=paths))
+        return cls(_SPEC.dump_json(spec), _sizes(source), run)
 
 
 def describe(setup: Setup) -> tuple[str, str]:
@@ -66,11 +70,11 @@ def fuse(
         if engine.precision != precision:
             engine = _engine(setup, precision)
     with gdal_options():
-        return fuse_block(_scene(subject, setup), engine, windows, block)
+        return fuse_block(_scene(subject), engine, windows, block)
 
 
-def _looks(scene: Scene) -> str:
-    return repr((scene.grid.shape, scene.bands, scene.scaling, scene.nodata_marks))
+def _sizes(source: Source) -> tuple[int, ...]:
+    return tuple(size for _, size, _ in source.fingerprint()) if source.path.exists() else ()
 
 
 @lru_cache(1)
@@ -93,14 +97,11 @@ def _engine(setup: Setup, precision: str) -> Engine:
 
 
 @lru_cache(4)
-def _scene(subject: Subject, setup: Setup) -> Scene:
-    path = subject.source.path
-    scene = path.exists() and Scene(
-        subject.source, _model(setup).card.wanted, subject.reading, subject.within
-    )
-    if not scene or _looks(scene) != subject.looks:
+def _scene(subject: Subject) -> Scene:
+    spec = _SPEC.validate_json(subject.spec)
+    if _sizes(spec.source) != subject.sizes:
         raise SceneError(
-            f"{path} is missing or different for the cluster's workers. "
+            f"{spec.source.path} is missing or different for the cluster's workers. "
             "Put it on storage that they share, under the same path."
         )
-    return scene
+    return Scene(spec)

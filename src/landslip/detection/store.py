@@ -23,7 +23,7 @@ class Store(Protocol):
 
 
 class FolderStore:
-    """One file for each block: four lengths, the sums, and the glimpse, all as in memory.
+    """One file for each block: four lengths, the sums, and the thumbnail, all as in memory.
 
     Compressing them would take longer than reading the scene does.
     """
@@ -44,7 +44,10 @@ class FolderStore:
             if fused is None:
                 file.write(_NO_DATA)
             else:
-                for array in (np.array([len(fused.sums), *fused.glimpse.shape], np.uint16), *fused):
+                for array in (
+                    np.array([len(fused.sums), *fused.thumbnail.shape], np.uint16),
+                    *fused,
+                ):
                     file.write(np.ascontiguousarray(array).data)
 
     def __getitem__(self, block: Block) -> Fused | None:

@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 
 from landslip.errors import LandslipError, OptionError
 from landslip.files import Settings, StrPath, hash_of, parse_settings, read_toml
-from landslip.model.card import Window, Windowing
+from landslip.model.card import Windowing
+from landslip.options import Window
 from landslip.training.recipe import RECIPES, Recipe, find_file, load_recipe
 
 PAPERS = Path(__file__).with_name("papers")

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from landslip.datasets.folders import Example, find_examples
 from landslip.datasets.layout import part_of
 from landslip.errors import DatasetError
-from landslip.imagery.bands import RGB, Wanted
+from landslip.imagery.bands import RGB, BandSpec
 from landslip.parallel import usable_cores
 from landslip.progress import Progress
-from landslip.training.inputs import band_names
+from landslip.training.data.samples import Sample, load_samples, require_both_classes
+from landslip.training.data.split import split
 from landslip.training.recipe import Recipe
-from landslip.training.samples import Sample, load_samples, require_both_classes
-from landslip.training.split import split
+from landslip.training.start import band_names
 
 VALIDATION = "validation"
 
@@ -41,7 +41,7 @@ def make_split(
             )
     training = [e for e in examples if not any(_lies_in(e, name) for name in test)]
 
-    wanted = Wanted(band_names(recipe, RGB, examples[0]))
+    wanted = BandSpec(band_names(recipe, RGB, examples[0]))
 
     def counted(members: Sequence[Example]) -> list[Sample]:
         return load_samples(

@@ -16,13 +16,14 @@ from landslip import networks
 from landslip.datasets.folders import digest
 from landslip.detection.detector import Detector
 from landslip.detection.engine import Engine
-from landslip.detection.hardware import Hardware, open_engine
+from landslip.detection.hardware import open_engine
 from landslip.experiments.plan import Trial
 from landslip.experiments.regions import VALIDATION, Split
 from landslip.files import hash_of, read_json, replacing, write_json
 from landslip.inventory.landslides import Criteria
 from landslip.model.convert import load_network
 from landslip.model.file import Model, load_model
+from landslip.options import Hardware, WindowOptions
 from landslip.progress import Progress
 from landslip.scoring.evaluation import Preview, over_cases
 from landslip.scoring.metrics import Scores, summarise
@@ -54,7 +55,7 @@ def run_trial(
         Run(recipe, split.training, validation, home, hardware, resume=True)(progress=progress)
     model = load_model(home / MODEL)
 
-    card = model.card.with_windowing(run.window, run.stride, run.blur)
+    card = model.card.with_windowing(WindowOptions.of(dict(run)))
     regions = {name: digest(examples) for name, examples in split.scored.items()}
     key = hash_of(model.sha256, card.windowing.model_dump(), regions, hardware.device)
     record, pictures = home / f"scores-{key}.json", home / f"previews-{key}.npz"

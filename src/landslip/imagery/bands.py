@@ -14,22 +14,22 @@ Ranges = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
-class Wanted:
+class BandSpec:
     """What a model asks of a scene's bands."""
 
     names: tuple[str, ...]
     ranges: Ranges = field(default_factory=dict)
-    """The stored values that mean black and white in bands that are not light, such as slope.
+    """The stored values that mean black and white in bands that are not optical, such as slope.
     Those mean the same in every scene, so no scene may stretch them."""
     numbers: dict[str, tuple[int, ...]] = field(default_factory=dict)
     """The bands that were picked by number in training, for each `layout_of` a file."""
 
     @property
-    def light(self) -> list[int]:
+    def optical(self) -> list[int]:
         return [at for at, name in enumerate(self.names) if name not in self.ranges]
 
 
-COLOUR = Wanted(RGB)
+COLOUR = BandSpec(RGB)
 
 _INITIALS = {"r": "red", "g": "green", "b": "blue", "n": "nir"}
 _COLOURS = ("red", "green", "blue", "nir")
@@ -141,16 +141,20 @@ def choose_bands(
     wanted: Sequence[str],
     given: Sequence[int] | None,
     alpha: int | None,
+    flag: str = "--bands",
 ) -> tuple[int, ...]:
-    """The numbers, from 1, of the `wanted` bands: as given, described, tagged, or in order."""
+    """The numbers, from 1, of the `wanted` bands: as given, described, tagged, or in order.
+
+    `flag` is the option by which the user gives them, for the errors to name.
+    """
     needs = f"the model needs {len(wanted)} ({', '.join(wanted)})"
     if given is not None:
         if len(given) != len(wanted):
-            raise SceneError(f"{path}: --bands lists {len(given)} bands, but {needs}.")
+            raise SceneError(f"{path}: {flag} lists {len(given)} bands, but {needs}.")
         if not all(1 <= band <= dataset.count for band in given):
             raise SceneError(
                 f"{path} has bands 1 to {dataset.count}, "
-                f"but --bands asks for {','.join(map(str, given))}."
+                f"but {flag} asks for {','.join(map(str, given))}."
             )
         return tuple(given)
 
@@ -185,10 +189,10 @@ def choose_bands(
     if len(numbers) < len(wanted):
         raise SceneError(
             f"{path} has too few bands ({has}): {needs}. "
-            "Give a colour image, or name bands to stand in for them with --bands. "
+            f"Give a colour image, or name bands to stand in for them with {flag}. "
             "A model for these very bands is trained with --set bands=all."
         )
     raise SceneError(
         f"{path} does not say which of its bands ({has}) are {', '.join(wanted)}. "
-        "Give their numbers in that order, such as --bands 3,2,1."
+        f"Give their numbers in that order, such as {flag} 3,2,1."
     )

@@ -5,20 +5,21 @@ collar is also large, flat, joined to the edge, and ends abruptly, where glare a
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import scipy  # its ndimage is slow to import, and is loaded only when first used
 from numpy.typing import NDArray
 
 from landslip.imagery.box import Box, Shape
+from landslip.imagery.packing import PACKED
 from landslip.imagery.raster import Dataset
 from landslip.imagery.values import ValueReader, Values, shrunk
 
 Mask = NDArray[np.bool_]
 
 MAP_SIDE = 1536
-"""Collars are mapped on a copy of the scene thinned to this many pixels."""
+"""Collars are mapped on a copy of the scene decimated to this many pixels."""
 
 CELL, SAMPLED_CELLS = 48, 40
 """The side of the parts in which that copy is read, and how many stand for its middle."""
@@ -42,7 +43,7 @@ class Collar:
     description: str
     value: float
     tolerance: float
-    region: Mask
+    region: Annotated[Mask, PACKED]
 
     def covers(self, bands: NDArray[Any], box: Box, shape: Shape) -> Mask:
         rows = (np.arange(box.top, box.bottom) + 0.5) * self.region.shape[0] / shape[0]
@@ -59,14 +60,16 @@ def find_collars(dataset: Dataset, reader: ValueReader) -> list[Collar]:
         return []
     whole = Box.of(shrunk(dataset.shape, MAP_SIDE))
     if whole.shape == dataset.shape:
-        thin = reader.read(dataset, whole)
+        decimated = reader.read(dataset, whole)
     else:
-        thin = _from_the_edge_in(dataset, reader, whole.shape, noise)
+        decimated = _from_the_edge_in(dataset, reader, whole.shape, noise)
     collars = []
-    for value in _extremes(thin):  # black first, since it may frame a white one
-        if collar := _trace(thin, value, noise, dataset.shape, declared=value in reader.nodata):
+    for value in _extremes(decimated):  # black first, since it may frame a white one
+        if collar := _trace(
+            decimated, value, noise, dataset.shape, declared=value in reader.nodata
+        ):
             collars.append(collar)
-            thin.valid[collar.covers(thin.bands, whole, whole.shape)] = False
+            decimated.valid[collar.covers(decimated.bands, whole, whole.shape)] = False
     return collars
 
 
@@ -95,11 +98,11 @@ def _edge(dataset: Dataset, reader: ValueReader) -> Values:
 
 
 def _from_the_edge_in(dataset: Dataset, reader: ValueReader, shape: Shape, noise: float) -> Values:
-    """The scene thinned to `shape`, as far in as fill or no data leads; typical ground beyond.
+    """The scene decimated to `shape`, as far in as fill or no data leads; typical ground beyond.
 
-    Thinning a part decodes all of it, so the whole would cost as much as mapping's own reading.
+    Decimating a part decodes all of it, so the whole would cost as much as mapping's own reading.
     """
-    thin = Values(np.zeros((len(reader.bands), *shape), reader.dtype), np.ones(shape, bool))
+    decimated = Values(np.zeros((len(reader.bands), *shape), reader.dtype), np.ones(shape, bool))
     blank = np.zeros(shape, bool)
     striped = dataset.block_shapes[0][1] == dataset.width
     whole = Box.of(shape)
@@ -116,14 +119,14 @@ def _from_the_edge_in(dataset: Dataset, reader: ValueReader, shape: Shape, noise
             sample = np.concatenate([part.bands[:, part.valid] for part in parts], axis=1)
             typical = np.median(sample, axis=1)[:, None, None] if sample.size else 0
             for at in (box.within(whole) for box in unread):
-                thin.bands[:, *at], thin.valid[at] = typical, sample.size > 0
+                decimated.bands[:, *at], decimated.valid[at] = typical, sample.size > 0
             break
         for box in reached:
             unread.remove(box)
             part, at = read(box), box.within(whole)
-            thin.bands[:, *at], thin.valid[at] = part
+            decimated.bands[:, *at], decimated.valid[at] = part
             blank[at] = np.any(_blanks(part, noise), axis=0)
-    return thin
+    return decimated
 
 
 def _blanks(values: Values, noise: float) -> list[Mask]:
@@ -138,23 +141,25 @@ def _extremes(values: Values) -> list[float]:
     return sorted({0, data.min().item(), data.max().item()}) if data.size else []
 
 
-def _trace(thin: Values, value: float, noise: float, shape: Shape, declared: bool) -> Collar | None:
+def _trace(
+    decimated: Values, value: float, noise: float, shape: Shape, declared: bool
+) -> Collar | None:
     """The collar of one value. Of a `declared` value, only its lossy fringe is left to find."""
     with np.errstate(invalid="ignore"):  # where there is no data
-        brightness = thin.bands.mean(axis=0, dtype=np.float64)
+        brightness = decimated.bands.mean(axis=0, dtype=np.float64)
     # By brightness, since JPEG bleeds colour further than it rings.
-    fill = np.abs(brightness - value) <= noise if noise else _is_fill(thin.bands, value, 0)
-    fill &= thin.valid | declared
-    if not (fill & thin.valid).any():
+    fill = np.abs(brightness - value) <= noise if noise else _is_fill(decimated.bands, value, 0)
+    fill &= decimated.valid | declared
+    if not (fill & decimated.valid).any():
         return None
-    ground = thin.valid & ~fill
+    ground = decimated.valid & ~fill
     typical = np.median(brightness[ground]) if ground.any() else 1
     colour = "white" if value > typical else "black"
-    nearly = _is_fill(thin.bands, value, RINGING[colour]) if noise else fill
+    nearly = _is_fill(decimated.bands, value, RINGING[colour]) if noise else fill
 
-    parts, large = _large_parts(fill, _rim(~thin.valid & ~fill), LARGE[colour], shape)
+    parts, large = _large_parts(fill, _rim(~decimated.valid & ~fill), LARGE[colour], shape)
     boxes = scipy.ndimage.find_objects(parts)
-    pure = _is_fill(thin.bands, value, min(noise, 1))
+    pure = _is_fill(decimated.bands, value, min(noise, 1))
     # Beside a collar, the ground is well on the way to the scene's typical brightness.
     step = max(0.3 * abs(typical - value), 0.7 * RINGING[colour] if noise else 0)
     collar = np.zeros_like(fill)
@@ -173,7 +178,7 @@ def _trace(thin: Values, value: float, noise: float, shape: Shape, declared: boo
     lossy = bool(noise) and strayed > 0.2 * np.count_nonzero(collar & _widened(~collar, 1))
     if declared and not lossy:
         return None
-    # The margin takes in JPEG's ringing, and the fill that thinning stepped over. A collar's
+    # The margin takes in JPEG's ringing, and the fill that decimating stepped over. A collar's
     # tips run on along the edge, too thin to keep their value or to be on the map.
     region = _widened(collar, 5 if lossy else 2)
     strip = np.ones_like(region)

@@ -5,7 +5,6 @@ It is never warped, since resampling flattens slopes. The points go to its own c
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import pyproj
@@ -20,8 +19,7 @@ from landslip.imagery.limits import check_dataset
 from landslip.imagery.placing import Numbers, in_terms_of, placer
 from landslip.imagery.raster import Dataset, Handles, grid_of
 from landslip.imagery.values import has_mask
-
-Unit = Literal["m", "ft"]
+from landslip.options import Unit
 
 FOOT = 0.3048
 ON_LAND = -500, 9000
@@ -62,10 +60,10 @@ class Dem:
         points = np.clip(np.nan_to_num(points), 0, np.subtract(grid.shape, 1)[:, None])
         cell = float(np.sqrt(grid.pixel_area(*points[:, :1])[0]))
         pixel = min(scene.pixel_size or [cell])
-        # A finer DEM is thinned to the scene's pixels, as all that is read of it must be held.
-        self._thin(int(1.02 * max(pixel, FINEST_CELL) / cell))
+        # A finer DEM is decimated to the scene's pixels, as all that is read of it must be held.
+        self._decimate(int(1.02 * max(pixel, FINEST_CELL) / cell))
         samples = self._samples(points.T.astype(int))
-        self._thin(self._step * _tread(samples))
+        self._decimate(self._step * _tread(samples))
         self.cell_in_pixels = self._step * cell / pixel
         lowest = min((s[s > 0].min() * self._gain for s in samples if (s > 0).any()), default=0)
         self._void = 0 if lowest > INLAND else np.nan
@@ -98,7 +96,7 @@ class Dem:
     def close(self) -> None:
         self._handles.close()
 
-    def _thin(self, step: int) -> None:
+    def _decimate(self, step: int) -> None:
         """Use only every `step`th cell."""
         grid = self._stored
         self._step = step = max(1, min(step, min(grid.shape) // 3))

@@ -1,26 +1,22 @@
-"""No data that a file does not declare: stand-in values, and the holes in a mosaic."""
+"""No data that a file does not declare: stand-in values, and the holes in a mosaic.
+
+Each kind says, through `covers`, which pixels it makes no data, of `bands` that were read from a
+`box` of the scene at a `shape`.
+"""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Annotated, Any
 from xml.etree import ElementTree as xml
 
 import numpy as np
 from numpy.typing import NDArray
 
 from landslip.imagery.box import Box, Shape
+from landslip.imagery.packing import PACKED
 from landslip.imagery.raster import Dataset
 
 STAND_INS = (-99_999, -32_768, -32_767, -9999, -999, 9999, 32_767, 65_535)
 """What software writes for no data, beside the ends of a type's range."""
-
-
-class Gap(Protocol):
-    @property
-    def description(self) -> str: ...
-
-    def covers(self, bands: NDArray[Any], box: Box, shape: Shape) -> NDArray[np.bool_]:
-        """Which pixels are no data, of `bands` read from `box` of the scene at `shape`."""
-        ...
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,7 @@ def find_stand_ins(sample: NDArray[Any]) -> StandIns | None:
 class Holes:
     """Where no tile of a VRT lies. `tiles` holds left, top, width and height, as shares."""
 
-    tiles: NDArray[np.float64]
+    tiles: Annotated[NDArray[np.float64], PACKED]
     description = "between the tiles of the mosaic"
 
     def tiles_in(self, box: Box, shape: Shape) -> NDArray[np.int64]:

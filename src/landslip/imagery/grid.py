@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from affine import Affine
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from rasterio.crs import CRS
 
 from landslip.imagery.box import Box, Shape
+from landslip.imagery.packing import AS_NUMBERS, AS_WKT
 
 if TYPE_CHECKING:
     from pyproj import Geod, Transformer
@@ -34,8 +35,8 @@ class Grid:
     """
 
     shape: Shape
-    transform: Affine = field(default_factory=Affine.identity)
-    crs: CRS | None = None
+    transform: Annotated[Affine, AS_NUMBERS] = field(default_factory=Affine.identity)
+    crs: Annotated[CRS, AS_WKT] | None = None
     stated_pixel_size: float | None = None
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from landslip.errors import SceneError
-from landslip.imagery.bands import Wanted
+from landslip.imagery.bands import BandSpec
 from landslip.imagery.raster import Dataset
 
 FULL_SCALES = {
@@ -56,10 +56,10 @@ class Scaling:
         return pixels
 
 
-def with_ranges(light: Scaling, wanted: Wanted, sample: NDArray[Any], path: Path) -> Scaling:
+def with_ranges(optical: Scaling, band_spec: BandSpec, sample: NDArray[Any], path: Path) -> Scaling:
     """Scaling for all of a model's bands, from that of those which have no fixed range."""
-    names, ranges = wanted.names, wanted.ranges
-    others = zip(light.black, light.white, strict=True)
+    names, ranges = band_spec.names, band_spec.ranges
+    others = zip(optical.black, optical.white, strict=True)
     black, white = zip(*(ranges.get(name) or next(others) for name in names), strict=True)
     for name, (low, high) in ranges.items() if sample.size else ():
         middle = float(np.median(sample[names.index(name)]))
@@ -68,7 +68,7 @@ def with_ranges(light: Scaling, wanted: Wanted, sample: NDArray[Any], path: Path
                 f"{path} has values near {middle:g} in {name}, where the model was trained on "
                 f"{low:g} to {high:g}. Check that this is the right band, in the same unit."
             )
-    return Scaling(black, white, light.basis)
+    return Scaling(black, white, optical.basis)
 
 
 def decide_scaling(dataset: Dataset, bands: Sequence[int], stored: NDArray[Any]) -> Scaling:

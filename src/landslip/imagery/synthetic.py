@@ -8,6 +8,7 @@ import scipy  # its ndimage is slow to import, and is loaded only when first use
 from affine import Affine
 from numpy.typing import NDArray
 
+from landslip.files import replacing, writing_to
 from landslip.imagery.box import Shape
 
 SYNTHETIC_TAG = "LANDSLIP_SYNTHETIC"
@@ -49,8 +50,16 @@ def draw_hillside(shape: Shape, seed: int = 0) -> tuple[NDArray[np.uint8], NDArr
     return pixels.clip(1, 254).astype(np.uint8), depth > 0
 
 
-def write_synthetic_scene(path: Path) -> None:
-    """The drawing as a GeoTIFF. It lies in the open Atlantic, so as not to slander a real place."""
+def synthetic_scene(path: Path) -> Path:
+    """The drawing as a GeoTIFF, which is written unless it is there."""
+    if not path.exists():
+        with writing_to(path.parent), replacing(path) as partial:
+            _write(partial)
+    return path
+
+
+def _write(path: Path) -> None:
+    """It lies in the open Atlantic, so as not to slander a real place."""
     pixels, _ = draw_hillside((768, 1024))
     place = {"crs": "EPSG:32626", "transform": Affine(1, 0, 500_000, 0, -1, 3_000_000)}
     size = {"height": 768, "width": 1024, "count": 3, "dtype": "uint8"}

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags
 
 from landslip.imagery.box import Box, Shape
+from landslip.imagery.packing import AS_NAME
 from landslip.imagery.raster import Dataset
 
 PATCH, PATCHES_A_SIDE = 96, 10
@@ -75,7 +76,7 @@ class ValueReader:
     nodata: tuple[float | None, ...]
     alpha: int | None
     masked: bool
-    dtype: np.dtype[Any]
+    dtype: Annotated[np.dtype[Any], AS_NAME]
 
     @classmethod
     def of(
@@ -97,7 +98,7 @@ class ValueReader:
         return stated + [name for name, present in others.items() if present]
 
     def read(self, dataset: Dataset, box: Box, shape: Shape | None = None) -> Values:
-        """Read a box, thinned to `shape` if one is given."""
+        """Read a box, decimated to `shape` if one is given."""
         where = {"window": box.window, "out_shape": shape or box.shape}
         if len({dataset.dtypes[band - 1] for band in self.bands}) == 1:
             bands = dataset.read(self.bands, **where)

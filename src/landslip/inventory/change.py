@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from landslip.detection.probability import NO_DATA
 from landslip.imagery.overlay import RasterOverlay
 from landslip.inventory.landslides import Fields, Landslides
 from landslip.inventory.runs import pitch_of
+from landslip.inventory.summary import ChangeTotals
 from landslip.parallel import ordered_map
 
 MOSTLY = 0.5
@@ -45,7 +47,7 @@ def change_fields(landslides: Landslides, earlier: Path, percent: int, workers: 
         return {"new_fraction": totals[:, 0] / totals[:, 1]}
 
 
-def change_totals(landslides: Landslides) -> dict[str, int | float | None]:
+def change_totals(landslides: Landslides) -> ChangeTotals:
     """Counts go by what most of a landslide is, and areas by its `new_fraction`."""
     new = landslides.fields["new_fraction"]
     kinds = {
@@ -58,4 +60,4 @@ def change_totals(landslides: Landslides) -> dict[str, int | float | None]:
         totals[f"{kind}_count"] = int(members.sum())
         area = float(np.nansum(share * landslides.areas))
         totals[f"{kind}_area_m2"] = area if landslides.grid.measurable else None
-    return totals
+    return cast(ChangeTotals, totals)

@@ -70,7 +70,7 @@ def _through_disk(
     describe: Callable[[Dataset], None],
     workers: int,
 ) -> None:
-    # GDAL takes x.ovr for the overview of x, and thinning here is far quicker than its own.
+    # GDAL takes x.ovr for the overview of x, and decimating here is far quicker than its own.
     levels = 1 + ((max(grid.shape) - 1) // STORED_TILE).bit_length()
     drafts = [path.with_suffix(".draft" + ".ovr" * level) for level in range(levels)]
     layout = {"tiled": True, "blockxsize": STORED_TILE, "blockysize": STORED_TILE}

@@ -54,7 +54,7 @@ class Regions:
     gaps: Integers
     """Above zero if the region touches the scene's edge or no data."""
     last: Integers
-    """The place of the region's last pixel."""
+    """The flat index of the region's last pixel."""
 
     def __len__(self) -> int:
         return len(self.pixels)

@@ -13,11 +13,12 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from landslip.errors import OutputError
 from landslip.files import locked, read_json, sha256, write_json, writing_to
 from landslip.imagery.polygons import vector_path
+from landslip.inventory.summary import Summary
 
 SUMMARY = "summary.json"
 FILES = {
@@ -79,7 +80,7 @@ class ResultFolder:
 
     def finished(
         self, settings: Mapping[str, Any], names: Collection[str], overwrite: bool
-    ) -> dict[str, Any] | None:
+    ) -> Summary | None:
         """The summary of a result that is already as asked, or None if one is to be made."""
         for name in names:
             if (self.folder / name).resolve() in self._inputs:
@@ -116,11 +117,12 @@ class ResultFolder:
             write_json(record, settings)
         return blocks
 
-    def publish(self, summary: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    def publish(self, summary: Summary, names: Collection[str]) -> Summary:
         """Move the staged files in. Returns the summary, completed with the files' hashes."""
-        old = (self._summary() or {}).get("files", {})
+        old = earlier["files"] if (earlier := self._summary()) else {}
         kept = {n: old[n] for n in old if (self.folder / n).resolve() in self._inputs}
-        summary = _plain(summary) | {"files": kept | {n: sha256(self.stage / n) for n in names}}
+        summary = cast(Summary, _plain(summary))
+        summary["files"] = kept | {name: sha256(self.stage / name) for name in names}
         write_json(self.stage / SUMMARY, summary)
         if self.folder.exists():
             self._swap(names, old, summary["files"])
@@ -145,15 +147,21 @@ class ResultFolder:
         for name in (*names, SUMMARY):
             (self.stage / name).replace(self.folder / name)
 
-    def _summary(self) -> dict[str, Any] | None:
-        summary = read_json(self.folder / SUMMARY) if self.folder.is_dir() else None
-        return summary if summary and {"settings", "files", "count"} <= set(summary) else None
+    def _summary(self) -> Summary | None:
+        return read_summary(self.folder)
 
 
-def summary_beside(file: Path) -> dict[str, Any]:
-    """The summary of the result that a file is part of, or nothing."""
-    summary = read_json(file.with_name(SUMMARY)) or {}
-    return summary if file.name in summary.get("files", ()) else {}
+def read_summary(folder: Path) -> Summary | None:
+    """None unless the folder holds a finished result."""
+    summary = read_json(folder / SUMMARY) if folder.is_dir() else None
+    whole = summary and {"settings", "files", "count"} <= set(summary)
+    return cast(Summary, summary) if whole else None
+
+
+def summary_beside(file: Path) -> Summary | None:
+    """The summary of the result that a file is part of."""
+    summary = read_summary(file.parent)
+    return summary if summary and file.name in summary["files"] else None
 
 
 def _remove_or_set_aside(paths: list[Path], ours: Collection[str]) -> None:

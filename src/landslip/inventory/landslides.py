@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from landslip.detection.probability import NO_DATA, Probability
-from landslip.files import Settings
+from landslip.errors import SceneError
+from landslip.files import Settings, parse_settings
 from landslip.imagery.box import TILE, Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.inventory.components import Components, Tile
+from landslip.options import CriteriaOptions
 
 Fields = dict[str, NDArray[Any]]
 """Columns of a table of landslides. NaN is null."""
@@ -22,6 +24,12 @@ class Criteria(Settings):
     threshold: float = Field(gt=0, le=1)
     min_area: float = Field(ge=0)
     """Square metres. It cannot apply where the pixel size is unknown."""
+
+    @classmethod
+    def of(cls, options: CriteriaOptions, threshold: float, min_area: float) -> "Criteria":
+        """What the user asked for, and otherwise these."""
+        usual = {"threshold": threshold, "min_area": min_area}
+        return parse_settings(cls, usual | options.model_dump(exclude_none=True), "Options")
 
     @property
     def percent(self) -> int:
@@ -80,3 +88,9 @@ class Landslides:
         seen = self.components.seen
         counts, rows, columns = seen[seen[:, 0] > 0].T
         return float(counts @ self.grid.pixel_area(rows, columns)) if self.grid.measurable else None
+
+
+def require_metres(grid: Grid, min_area: float | None, path: object) -> None:
+    """A minimum area that the user asked for must not be dropped in silence."""
+    if min_area and not grid.measurable:
+        raise SceneError(f"{path} has no pixel size, which --min-area needs. Give --pixel-size.")

@@ -51,19 +51,19 @@ class Assembler:
 
 def trace(runs: Runs, pitch: int) -> Outlines:
     """Valid polygons of whole regions, which hold the centres of just those regions' pixels."""
-    places, ids, following = _corners(runs, pitch)
+    indices, ids, following = _corners(runs, pitch)
     count, ring = connected_components(_graph(following), directed=False)
     # A region's first corner in reading order is on its shell, so its holes come after.
-    firsts = np.full(count, len(places))
-    np.minimum.at(firsts, ring, np.arange(len(places)))
+    firsts = np.full(count, len(indices))
+    np.minimum.at(firsts, ring, np.arange(len(indices)))
     firsts = firsts[np.lexsort([firsts, ids[firsts]])]
     # With each ring's end led on to the next one's start, one walk passes all the points in order.
     before = np.empty_like(following)
-    before[following] = np.arange(len(places))
+    before[following] = np.arange(len(indices))
     following[before[firsts]] = np.roll(firsts, -1)
     walk = depth_first_order(_graph(following), firsts[0], return_predecessors=False)
 
-    points = np.column_stack(np.divmod(places[walk], pitch)[::-1]).astype(float)
+    points = np.column_stack(np.divmod(indices[walk], pitch)[::-1]).astype(float)
     points, ring = _without_stairs(points, np.arange(count).repeat(np.bincount(ring)[ring[firsts]]))
     rings = shapely.linearrings(points, indices=ring)
     unique, owner = np.unique(ids[firsts], return_inverse=True)
@@ -71,7 +71,7 @@ def trace(runs: Runs, pitch: int) -> Outlines:
 
 
 def _corners(runs: Runs, pitch: int) -> tuple[Integers, NDArray[np.int32], Integers]:
-    """The outlines' corners in reading order: their places, ids, and the index of the next one.
+    """The outlines' corners in reading order: their flat indices, their ids, and which is next.
 
     A run has a corner at the top and the bottom of each end, but where the run above or below
     ends there too. Along a row, the corners that are left pair up into level edges; down a
@@ -82,18 +82,18 @@ def _corners(runs: Runs, pitch: int) -> tuple[Integers, NDArray[np.int32], Integ
     order = np.argsort(codes, kind="stable")
     differs = np.diff(codes[order], prepend=-1, append=-1) != 0
     order = order[differs[:-1] & differs[1:]]
-    places, left = np.divmod(codes[order], 2)
+    indices, left = np.divmod(codes[order], 2)
     ids, top = runs.ids[order % len(tops) // 2], order < len(tops)
 
     # Where a region meets itself at a point, a ring must not: it crosses over instead.
-    along = np.arange(len(places))
-    meeting = np.flatnonzero((places[:-1] == places[1:]) & (ids[:-1] == ids[1:]))
+    along = np.arange(len(indices))
+    meeting = np.flatnonzero((indices[:-1] == indices[1:]) & (ids[:-1] == ids[1:]))
     along[meeting], along[meeting + 1] = meeting + 1, meeting
-    down = np.argsort(2 * (places % pitch) + left, kind="stable")
-    level, upright = np.empty((2, len(places)), np.int64)
+    down = np.argsort(2 * (indices % pitch) + left, kind="stable")
+    level, upright = np.empty((2, len(indices)), np.int64)
     for partner, pairs in ((level, along), (upright, down)):
         partner[pairs[::2]], partner[pairs[1::2]] = pairs[1::2], pairs[::2]
-    return places, ids, np.where(top == left, upright, level)
+    return indices, ids, np.where(top == left, upright, level)
 
 
 def _without_stairs(points: Points, ring: Integers) -> tuple[Points, Integers]:

@@ -1,6 +1,6 @@
 """Writing the mask and the polygons from the same runs, so that they show the same landslides."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -19,37 +19,31 @@ from landslip.inventory.vectors import append_landslides, append_rows, copy_land
 from landslip.parallel import ordered_map
 from landslip.progress import Progress, tracked
 
-Listener = Callable[[Outlines, Fields], None]
-
 
 def write_products(
     landslides: Landslides,
     folder: Path,
     files: Collection[str],
-    listener: Listener | None,
     workers: int,
     progress: Progress,
 ) -> None:
-    """Write the mask and the vectors among `files` into a folder that nobody reads meanwhile.
-
-    `listener` hears of the landslides a batch at a time.
-    """
+    """Write the mask and the vectors among `files` into a folder that nobody reads meanwhile."""
     mask, polygons, table = (folder / n for n in (FILES["mask"], FILES["polygons"], FORMATS["csv"]))
     copies = [folder / FORMATS[kind] for kind in ("geojson", "shapefile") if FORMATS[kind] in files]
-    listeners = [listener] if listener else []
+    writers = []
     if polygons.name in files or copies:
-        listeners.append(partial(append_landslides, polygons, landslides.grid))
+        writers.append(partial(append_landslides, polygons, landslides.grid))
     if table.name in files:
-        listeners.append(partial(append_rows, table, landslides.grid))
+        writers.append(partial(append_rows, table, landslides.grid))
     with ThreadPoolExecutor(1) as painter:
         painting = None
-        if mask.name in files and listeners and workers > 1:
+        if mask.name in files and writers and workers > 1:
             painting = painter.submit(_write_mask, landslides, mask, workers)
         elif mask.name in files:
             _write_mask(landslides, mask, workers)
-        for outlines, fields in _outlined(landslides, workers, progress) if listeners else ():
-            for each in listeners:
-                each(outlines, fields)
+        for outlines, fields in _outlined(landslides, workers, progress) if writers else ():
+            for write in writers:
+                write(outlines, fields)
         for path in copies:
             copy_landslides(polygons, path, len(landslides))
         if table.name in files:

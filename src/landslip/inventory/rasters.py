@@ -11,7 +11,7 @@ from rasterio.enums import ColorInterp
 
 from landslip.detection.probability import NO_DATA
 from landslip.errors import SceneError
-from landslip.imagery.box import Box
+from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset, check_grid
 from landslip.imagery.raster import Handles, grid_of, unwritten
@@ -59,9 +59,10 @@ class ProbabilityFile:
         """The threshold and the minimum area that `detect` used, else a half and none."""
         return self.record.get("threshold", 0.5), self.record.get("min_area", 0)
 
-    def read(self, box: Box) -> NDArray[np.uint8]:
+    def read(self, box: Box, shape: Shape | None = None) -> NDArray[np.uint8]:
+        """Percents, decimated to `shape` if one is given."""
         with self._handles.borrow() as dataset:
-            values = dataset.read(1, window=box.window)
+            values = dataset.read(1, window=box.window, out_shape=shape or box.shape)
         if self.record and values.dtype == np.uint8:
             return values
         valid = np.isfinite(values)

@@ -14,12 +14,12 @@ Integers = NDArray[np.int64]
 
 
 def pitch_of(width: int) -> int:
-    """A pixel's place is row × pitch + column. The spare column keeps runs from joining rows."""
+    """A pixel's flat index is row × pitch + column. A spare column keeps rows' runs apart."""
     return width + 1
 
 
 class Runs(NamedTuple):
-    """In reading order: each run's first place, the place after its last, and its id."""
+    """In reading order: each run's first flat index, the one after its last, and its id."""
 
     starts: Integers
     stops: Integers
@@ -35,8 +35,8 @@ class Runs(NamedTuple):
             flat = np.zeros(1 + height * (width + 1), bool)
             flat[1:].reshape(height, -1)[:, :width] = mask
             rows, columns = np.divmod(np.flatnonzero(flat[1:] != flat[:-1]), width + 1)
-        places = (rows + box.top) * pitch + columns + box.left
-        return cls(places[::2].copy(), places[1::2].copy(), np.ones(len(places) // 2, np.int32))
+        indices = (rows + box.top) * pitch + columns + box.left
+        return cls(indices[::2].copy(), indices[1::2].copy(), np.ones(len(indices) // 2, np.int32))
 
     @classmethod
     def joined(cls, parts: Sequence["Runs"]) -> "Runs":
@@ -54,12 +54,12 @@ class Runs(NamedTuple):
     def take(self, index: NDArray[Any]) -> "Runs":
         return Runs(self.starts[index], self.stops[index], self.ids[index])
 
-    def at(self, places: Integers) -> NDArray[np.int32]:
-        """The id at each place, or 0."""
+    def at(self, indices: Integers) -> NDArray[np.int32]:
+        """The id at each flat index, or 0."""
         if not len(self.starts):
-            return np.zeros(len(places), np.int32)
-        run = np.maximum(self.starts.searchsorted(places, "right") - 1, 0)
-        return self.ids[run] * ((self.starts[run] <= places) & (places < self.stops[run]))
+            return np.zeros(len(indices), np.int32)
+        run = np.maximum(self.starts.searchsorted(indices, "right") - 1, 0)
+        return self.ids[run] * ((self.starts[run] <= indices) & (indices < self.stops[run]))
 
     def labelled(self, pitch: int) -> "Runs":
         """With ids, from 1, that number the 4-connected regions."""

@@ -5,7 +5,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from landslip.files import Settings, parse_settings
-from landslip.imagery.bands import Wanted
+from landslip.imagery.bands import BandSpec
+from landslip.options import Window, WindowOptions
 
 FORMAT_VERSION = 2
 """Version 1 has no `outputs`, `coarsest_sensor` or local windows, and is read as it is."""
@@ -14,8 +15,6 @@ MULTIPLE = 32
 """Every network takes windows whose sides are a multiple of this."""
 
 MAX_WINDOW = 8192
-
-Window = int | Literal["whole"]
 
 
 class Windowing(Settings):
@@ -79,7 +78,7 @@ class Card(Settings):
     """Normalisation of each band, after the scene is scaled to run from 0 to 1."""
 
     ranges: dict[str, tuple[float, float]] = {}
-    """Black and white, in stored values, of bands that are not scaled with the scene's light."""
+    """Black and white, in stored values, of bands that are not optical."""
 
     band_numbers: dict[str, tuple[int, ...]] = {}
     """Where training was told which bands to take: those, for each layout of file that it saw."""
@@ -114,8 +113,9 @@ class Card(Settings):
         return self
 
     @property
-    def wanted(self) -> Wanted:
-        return Wanted(self.bands, self.ranges, self.band_numbers)
+    def band_spec(self) -> BandSpec:
+        return BandSpec(self.bands, self.ranges, self.band_numbers)
 
-    def with_windowing(self, window: Window | None, stride: int | None, blur: float | None) -> Self:
-        return self.model_copy(update={"windowing": self.windowing.changed(window, stride, blur)})
+    def with_windowing(self, options: WindowOptions) -> Self:
+        windowing = self.windowing.changed(options.window, options.stride, options.blur)
+        return self.model_copy(update={"windowing": windowing})

@@ -1,5 +1,6 @@
 """The contract that every network keeps."""
 
+from collections.abc import Sequence
 from typing import Annotated, Self
 
 import torch
@@ -79,3 +80,32 @@ def conv_bn_relu(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
         BatchNorm(outputs),
         nn.ReLU(inplace=True),
     )
+
+
+class Pyramid(nn.Module):
+    """A top-down pyramid that narrows as it gets finer, where a channel costs most."""
+
+    def __init__(
+        self,
+        inputs: Sequence[int],
+        widths: Sequence[int],
+        mode: str = "nearest",
+        logits: int = CLASSES,
+    ) -> None:
+        super().__init__()
+        self.laterals = nn.ModuleList(
+            conv_bn_relu(given, width, 1) for given, width in zip(inputs, widths, strict=True)
+        )
+        self.mixers = nn.ModuleList(
+            conv_bn_relu(width, finer, 3)
+            for width, finer in zip(widths, (widths[0], *widths[:-1]), strict=True)
+        )
+        self.head = nn.Conv2d(widths[0], logits, 1)
+        self._mode = mode
+
+    def forward(self, levels: list[Tensor]) -> Tensor:
+        merged = self.mixers[-1](self.laterals[-1](levels[-1]))
+        for index in reversed(range(len(levels) - 1)):
+            coarser = F.interpolate(merged, scale_factor=2.0, mode=self._mode)
+            merged = self.mixers[index](self.laterals[index](levels[index]) + coarser)
+        return self.head(merged)

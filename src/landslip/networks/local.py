@@ -4,7 +4,6 @@ The encoder stops at stride 16, and nothing pools over the window. So windows wi
 the same map wherever they fall. The bundled model and its teachers are of this family.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import timm
@@ -13,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from landslip.files import Settings
-from landslip.networks.base import CLASSES, Network, Width, conv_bn_relu
+from landslip.networks.base import CLASSES, Network, Pyramid, Width
 from landslip.networks.timm_weights import load_timm, timm_terms
 from landslip.networks.weights import Pretrained
 
@@ -56,15 +55,16 @@ class LocalEncoder(nn.Module):
 
     def __init__(self, name: str, bands: int, pretrained: Pretrained) -> None:
         super().__init__()
-        self.model: Any = timm.create_model(name, in_chans=bands)
-        levels = self.model.feature_info
+        model: Any = timm.create_model(name, in_chans=bands)
+        levels = model.feature_info
         self.indices = [at for at, level in enumerate(levels) if level["reduction"] in STRIDES]
         self.widths = [levels[at]["num_chs"] for at in self.indices]
-        self.model.prune_intermediate_layers(self.indices, prune_norm=True, prune_head=True)
-        load_timm(self.model, name, pretrained)
-        for block in list(self.model.modules()):
+        model.prune_intermediate_layers(self.indices, prune_norm=True, prune_head=True)
+        load_timm(model, name, pretrained)
+        for block in list(model.modules()):
             if isinstance(getattr(block, "se", None), SqueezeExcite):
                 block.se = LocalExcitation(block.se)
+        self.model = model
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return self.model.forward_intermediates(
@@ -72,32 +72,11 @@ class LocalEncoder(nn.Module):
         )
 
 
-class SmoothPyramid(nn.Module):
-    """A top-down pyramid that enlarges bilinearly, so that no cell of a coarse level shows."""
-
-    def __init__(self, inputs: Sequence[int], width: int, logits: int) -> None:
-        super().__init__()
-        widths = width, width * 3 // 2, width * 2
-        self.laterals = nn.ModuleList(
-            conv_bn_relu(given, own, 1) for given, own in zip(inputs, widths, strict=True)
-        )
-        self.mixers = nn.ModuleList(
-            conv_bn_relu(own, finer, 3)
-            for own, finer in zip(widths, (width, *widths[:-1]), strict=True)
-        )
-        self.head = nn.Conv2d(width, logits, 1)
-
-    def forward(self, levels: list[Tensor]) -> Tensor:
-        merged = self.mixers[-1](self.laterals[-1](levels[-1]))
-        for index in reversed(range(len(levels) - 1)):
-            coarser = F.interpolate(merged, scale_factor=2.0, mode="bilinear")
-            merged = self.mixers[index](self.laterals[index](levels[index]) + coarser)
-        return self.head(merged)
-
-
 def local(encoder: str, bands: int, pretrained: Pretrained, settings: LocalSettings) -> Network:
     features = LocalEncoder(ENCODERS[encoder], bands, pretrained)
-    decoder = SmoothPyramid(features.widths, settings.width, CLASSES + settings.cloud)
+    widths = settings.width, settings.width * 3 // 2, settings.width * 2
+    # Bilinear, so that no cell of a coarse level shows in the map.
+    decoder = Pyramid(features.widths, widths, "bilinear", CLASSES + settings.cloud)
     network = Network(features, decoder)
     network.terms = timm_terms(ENCODERS[encoder])
     return network

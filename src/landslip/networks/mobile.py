@@ -1,13 +1,11 @@
 """The fast networks: a mobile encoder from timm under a thin feature pyramid."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import timm
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from landslip.networks.base import CLASSES, Network, conv_bn_relu
+from landslip.networks.base import Network, Pyramid
 from landslip.networks.timm_weights import load_timm, timm_terms
 from landslip.networks.weights import Pretrained
 
@@ -43,30 +41,8 @@ class MobileEncoder(nn.Module):
         return levels
 
 
-class ThinPyramid(nn.Module):
-    """A top-down pyramid that narrows as it gets finer, where a channel costs most."""
-
-    def __init__(self, inputs: Sequence[int], widths: Sequence[int] = (24, 32, 64, 64)) -> None:
-        super().__init__()
-        self.laterals = nn.ModuleList(
-            conv_bn_relu(given, width, 1) for given, width in zip(inputs, widths, strict=True)
-        )
-        self.mixers = nn.ModuleList(
-            conv_bn_relu(width, finer, 3)
-            for width, finer in zip(widths, (widths[0], *widths[:-1]), strict=True)
-        )
-        self.head = nn.Conv2d(widths[0], CLASSES, 1)
-
-    def forward(self, levels: list[Tensor]) -> Tensor:
-        merged = self.mixers[-1](self.laterals[-1](levels[-1]))
-        for index in reversed(range(len(levels) - 1)):
-            coarser = F.interpolate(merged, scale_factor=2.0, mode="nearest")
-            merged = self.mixers[index](self.laterals[index](levels[index]) + coarser)
-        return self.head(merged)
-
-
 def mobile_fpn(encoder: str, bands: int, pretrained: Pretrained) -> Network:
     features = MobileEncoder(encoder, bands, pretrained)
-    network = Network(features, ThinPyramid(features.widths))
+    network = Network(features, Pyramid(features.widths, (24, 32, 64, 64)))
     network.terms = timm_terms(ENCODERS[encoder])
     return network

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import PIL.Image
-from numpy.typing import NDArray
 
 from landslip.imagery.box import Box
+from landslip.imagery.grid import Grid
 from landslip.imagery.scene import Scene
 from landslip.report.layers import Rings
 from landslip.report.pages import inline_picture
@@ -24,9 +24,8 @@ class CloseUp(NamedTuple):
     """An SVG path in the box's pixels."""
 
 
-def close_up(scene: Scene, picture: NDArray[np.uint8], polygon: Any) -> CloseUp:
-    """It is cut from the whole scene's `picture` where that is fine enough, and else read."""
-    grid = scene.grid
+def close_up(grid: Grid, polygon: Any, thumbnail: PIL.Image.Image, scene: Scene | None) -> CloseUp:
+    """It is cut from the thumbnail where that is fine enough, or where the scene is gone."""
     left, top, right, bottom = polygon.bounds
     side = max(LEAST_SIDE, round(MARGIN * max(right - left, bottom - top)))
     shape = min(side, grid.shape[0]), min(side, grid.shape[1])
@@ -35,20 +34,18 @@ def close_up(scene: Scene, picture: NDArray[np.uint8], polygon: Any) -> CloseUp:
     )
     box = Box.of(shape, *map(int, corner))
 
-    if picture.shape[1] * side >= grid.shape[1] * min(side, SIDE):
-        size = [max(1, length * min(side, SIDE) // side) for length in shape]
-        stored = picture.shape[0], picture.shape[1]
-        under = box.rescaled(grid.shape, stored)
-        exact = np.reshape(box, (2, 2)) * stored / grid.shape - under[:2]
-        cut = PIL.Image.fromarray(picture[under.within(Box.of(stored))])
-        pixels = np.asarray(cut.resize((size[1], size[0]), box=tuple(exact[:, ::-1].flat)))
+    if scene is None or thumbnail.width * side >= grid.shape[1] * SIDE:
+        upright = box.flipped(grid.shape[0]) if grid.south_up else box
+        corners = np.reshape(upright, (2, 2))[:, ::-1] * thumbnail.size / grid.shape[::-1]
+        height, width = (max(1, length * min(side, SIDE) // side) for length in shape)
+        pixels = np.asarray(thumbnail.resize((width, height), box=tuple(corners.flat)))
     else:
-        pixels = scene.picture(SIDE, box)
+        pixels = scene.picture(SIDE, box)[:: -1 if grid.south_up else 1]
 
     rings = Rings.of(np.array([polygon]), MOST_POINTS)
-    points = rings.points - [box.left, box.top]
+    points = (rings.points - [box.left, box.top]).round(1)
     if grid.south_up:
-        pixels, points[:, 1] = pixels[::-1], shape[0] - points[:, 1]
+        points[:, 1] = shape[0] - points[:, 1]
     outline = "".join(
         f"M{' '.join(f'{value:g}' for value in ring.flat)}Z"
         for ring in np.split(points, rings.sizes.cumsum()[:-1])

@@ -8,11 +8,13 @@ import PIL.Image
 import shapely
 from numpy.typing import NDArray
 
-from landslip.detection.probability import NO_DATA, Probability
-from landslip.imagery.box import Box
-from landslip.report.pages import inline_palette, inline_picture
+from landslip.detection.probability import NO_DATA
+from landslip.imagery.grid import Grid
+from landslip.imagery.values import shrunk
+from landslip.inventory.rasters import ProbabilityFile
+from landslip.report.pages import encoded, inline_palette
 
-PICTURE_BYTES = 5_000_000
+THUMBNAIL_BYTES = 3_750_000
 PROBABILITY_SIDE = 2048
 MOST_POINTS = 350_000
 
@@ -31,38 +33,21 @@ RAMP = (
 """The colour of each tenth of probability."""
 
 
-class Watched:
-    """A probability that keeps a thinned copy of what is read of it, to spare a second reading."""
-
-    def __init__(self, probability: Probability) -> None:
-        self.grid, self.blank, self._read = probability.grid, probability.blank, probability.read
-        step = -(-max(self.grid.shape) // PROBABILITY_SIDE)
-        self._taken = [
-            ((np.arange(count) + 0.5) * side / count).astype(int)
-            for side in self.grid.shape
-            for count in [-(-side // step)]
-        ]
-        self._copy = np.full([len(taken) for taken in self._taken], NO_DATA, np.uint8)
-
-    def read(self, box: Box) -> NDArray[np.uint8]:
-        percent = self._read(box)
-        down = slice(*self._taken[0].searchsorted([box.top, box.bottom]))
-        across = slice(*self._taken[1].searchsorted([box.left, box.right]))
-        rows, columns = self._taken[0][down] - box.top, self._taken[1][across] - box.left
-        self._copy[down, across] = percent.take(rows, 0).take(columns, 1)
-        return percent
-
-    def inline(self) -> str:
-        tenths = np.minimum(self._copy // 10, 9) * (self._copy != NO_DATA)
-        return inline_palette(tenths[::-1] if self.grid.south_up else tenths, RAMP)
+def inline_probability(probability: ProbabilityFile) -> str:
+    grid = probability.grid
+    percent = probability.read(grid.box, shrunk(grid.shape, PROBABILITY_SIDE))
+    tenths = np.minimum(percent // 10, 9) * (percent != NO_DATA)
+    return inline_palette(tenths[::-1] if grid.south_up else tenths, RAMP)
 
 
-def inline_scene(picture: NDArray[np.uint8]) -> str:
-    while len(text := inline_picture(picture)) > PICTURE_BYTES:
-        scale = 0.9 * sqrt(PICTURE_BYTES / len(text))
-        size = max(1, int(scale * picture.shape[1])), max(1, int(scale * picture.shape[0]))
-        picture = np.asarray(PIL.Image.fromarray(picture).resize(size, PIL.Image.Resampling.BOX))
-    return text
+def as_thumbnail(picture: NDArray[np.uint8], grid: Grid) -> bytes:
+    """A picture of a whole scene as an upright JPEG, shrunk until the report has room for it."""
+    image = PIL.Image.fromarray(picture[::-1] if grid.south_up else picture)
+    while len(content := encoded(image)) > THUMBNAIL_BYTES:
+        scale = 0.9 * sqrt(THUMBNAIL_BYTES / len(content))
+        size = max(1, int(scale * image.width)), max(1, int(scale * image.height))
+        image = image.resize(size, PIL.Image.Resampling.BOX)
+    return content
 
 
 class Rings(NamedTuple):

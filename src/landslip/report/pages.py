@@ -49,10 +49,14 @@ def inline(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def inline_picture(pixels: NDArray[np.uint8], kind: str = "jpeg") -> str:
+def encoded(image: PIL.Image.Image, kind: str = "jpeg") -> bytes:
     stored = io.BytesIO()
-    PIL.Image.fromarray(pixels).save(stored, kind, quality=80)
-    return inline(stored.getvalue(), kind)
+    image.save(stored, kind, quality=80)
+    return stored.getvalue()
+
+
+def inline_picture(pixels: NDArray[np.uint8], kind: str = "jpeg") -> str:
+    return inline(encoded(PIL.Image.fromarray(pixels), kind), kind)
 
 
 def inline_palette(indexes: NDArray[np.integer], colours: Sequence[Sequence[int]]) -> str:

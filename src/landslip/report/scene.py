@@ -1,23 +1,30 @@
 """`report.html`: an inventory to hand over, as one file of at most 15 MB that opens offline."""
 
-from collections.abc import Mapping
+import base64
+import io
+import re
+from contextlib import closing, nullcontext
 from math import atan2, degrees
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
+import shapely
 from numpy.typing import NDArray
 
-from landslip.detection.probability import Probability
-from landslip.imagery.scene import Scene
+from landslip.detection.fusion import THUMBNAIL_SIDE
+from landslip.files import sha256
+from landslip.imagery.grid import Grid
 from landslip.inventory import style
-from landslip.inventory.landslides import Fields, Landslides
-from landslip.inventory.outlines import Outlines
+from landslip.inventory.folder import FILES, summary_beside
+from landslip.inventory.landslides import Fields
+from landslip.inventory.result import Result
 from landslip.inventory.vectors import positions
 from landslip.report.charts import frequency_area
 from landslip.report.close_ups import close_up
-from landslip.report.layers import RAMP, Rings, Watched, inline_scene
-from landslip.report.pages import write_page
+from landslip.report.layers import RAMP, Rings, as_thumbnail, inline_probability
+from landslip.report.pages import inline, write_page
 
 MOST_LISTED = 10_000
 CLOSE_UPS = 6
@@ -41,97 +48,98 @@ _COLUMNS = {
 """Each field's heading and decimals."""
 
 
-class SceneReport:
-    """It watches the probability being read, and then listens as the landslides are outlined."""
+def write_report(result: Result, thumbnail: bytes | None = None) -> None:
+    """`thumbnail` spares decoding the scene again. A report keeps it for the next one."""
+    grid, summary = result.grid, result.summary
+    every = result.landslides(outlines=not grid.measurable)
+    sizes = every["area_m2"] if grid.measurable else shapely.area(every["polygon"])
+    by_size = np.argsort(-sizes, kind="stable")
+    # The least certain of all are specks. A person's time is better spent on the larger half.
+    rest = by_size[CLOSE_UPS : max(len(by_size) // 2, 2 * CLOSE_UPS)]
+    doubtful = rest[np.argsort(every["confidence"][rest], kind="stable")[:CLOSE_UPS]]
+    listed = np.union1d(by_size[:MOST_LISTED], doubtful)
+    fields = result.landslides(every["id"][listed].tolist())
+    fields |= positions(grid, fields["polygon"])
+    if not grid.measurable:
+        fields["pixels"] = sizes[listed]
 
-    def __init__(self, scene: Scene, picture: NDArray[np.uint8], probability: Probability) -> None:
-        self._scene, self._picture = scene, picture
-        self.watched = Watched(probability)
-        self._batches: list[Fields] = []
-
-    def choose(self, landslides: Landslides) -> None:
-        """Decide which landslides to keep, before they come."""
-        regions = landslides.components.regions
-        self._landslides = landslides
-        self._sizes = landslides.areas if landslides.grid.measurable else regions.pixels
-        by_size = np.argsort(-self._sizes, kind="stable")
-        self._largest = by_size[:CLOSE_UPS] + 1
-        # The least certain of all are specks. A person's time is better spent on the larger half.
-        rest = by_size[CLOSE_UPS : max(len(by_size) // 2, 2 * CLOSE_UPS)]
-        confidence = regions.value_sum[rest] / regions.pixels[rest]
-        self._doubtful = rest[np.argsort(confidence, kind="stable")[:CLOSE_UPS]] + 1
-        self._listed = np.union1d(by_size[:MOST_LISTED] + 1, self._doubtful)
-
-    def __call__(self, outlines: Outlines, fields: Fields) -> None:
-        wanted = np.isin(outlines.ids, self._listed)
-        batch = fields | {"polygon": outlines.polygons}
-        self._batches.append({name: column[wanted] for name, column in batch.items()})
-
-    def write(self, path: Path, summary: Mapping[str, Any]) -> None:
-        grid = self._scene.grid
-        fields = {n: np.concatenate([b[n] for b in self._batches]) for n in self._batches[0]}
-        fields |= positions(grid, fields["polygon"])
-        if not grid.measurable:
-            fields["pixels"] = self._sizes[fields["id"] - 1]
-
-        def rows(ids: NDArray[np.int64]) -> list[dict[str, Any]]:
-            return [{n: c[at] for n, c in fields.items()} for at in fields["id"].searchsorted(ids)]
-
-        shown = {"The largest": rows(self._largest), "The least certain": rows(self._doubtful)}
+    shown = {
+        title: [{n: c[at] for n, c in fields.items()} for at in listed.searchsorted(chosen)]
+        for title, chosen in {
+            "The largest": by_size[:CLOSE_UPS],
+            "The least certain": doubtful,
+        }.items()
+    }
+    thumbnail = thumbnail or _thumbnail(result)
+    picture, scene = PIL.Image.open(io.BytesIO(thumbnail)), result.open_scene()
+    with closing(scene) if scene else nullcontext():
         # A PNG or a JPEG can be decoded only from the top down.
         for row in sorted((r for own in shown.values() for r in own), key=lambda r: r["id"]):
-            row["close_up"] = close_up(self._scene, self._picture, row["polygon"])
-        unit = "m²" if grid.measurable else "px"
-        write_page(
-            path,
-            "scene.html",
-            summary=summary,
-            measurable=grid.measurable,
-            picture=inline_scene(self._picture[::-1] if grid.south_up else self._picture),
-            probability=self.watched.inline(),
-            data=self._data(fields),
-            dem=Path(summary.get("dem", "")).name,
-            north=self._north(),
-            shown=shown,
-            chart=frequency_area(self._sizes, unit) if len(self._sizes) else None,
-            truncated=int(np.count_nonzero(self._landslides.components.regions.gaps)),
-            listed=len(self._listed),
-            most_listed=MOST_LISTED,
-            ramp=RAMP,
-            style=style,
-        )
+            row["close_up"] = close_up(grid, row["polygon"], picture, scene)
+    write_page(
+        result.folder / FILES["report"],
+        "scene.html",
+        summary=summary,
+        grid=grid,
+        measurable=grid.measurable,
+        picture=inline(thumbnail, "jpeg"),
+        probability=inline_probability(result.probability),
+        data=_data(grid, fields),
+        dem=Path(summary.get("dem", "")).name,
+        north=_north(grid),
+        shown=shown,
+        chart=frequency_area(sizes, "m²" if grid.measurable else "px") if len(sizes) else None,
+        truncated=int(np.count_nonzero(every["truncated"])),
+        listed=len(listed),
+        most_listed=MOST_LISTED,
+        ramp=RAMP,
+        style=style,
+    )
 
-    def _data(self, fields: Fields) -> dict[str, Any]:
-        """What the page's script draws and lists."""
-        grid = self._scene.grid
-        new = fields.get("new_fraction", np.ones(len(fields["id"])))
-        columns = [
-            {
-                "name": name,
-                "heading": heading,
-                "decimals": decimals,
-                "values": _plain(values, decimals),
-            }
-            for name, (heading, decimals) in _COLUMNS.items()
-            if (values := fields.get(name)) is not None and not np.isnan(values).all()
-        ]
-        return {
-            "shape": grid.shape,
-            "pixel": grid.pixel_size,
-            "southUp": grid.south_up,
-            "columns": columns,
-            "rings": Rings.of(fields["polygon"]).packed(),
-            "colours": [bytes(style.colour(share)).hex() for share in new.tolist()],
+
+def _thumbnail(result: Result) -> bytes:
+    """That of the report beside the probability, or else a new one, or else a blank."""
+    report = result.probability.path.with_name(FILES["report"])
+    summary = summary_beside(result.probability.path)
+    if summary and report.is_file() and summary["files"].get(report.name) == sha256(report):
+        (found,) = re.findall(rb'<img id="picture"[^>]*base64,([^"]*)', report.read_bytes())
+        return base64.b64decode(found)
+    if scene := result.open_scene():
+        with closing(scene):
+            return as_thumbnail(scene.picture(THUMBNAIL_SIDE), result.grid)
+    return as_thumbnail(np.full((8, 8, 3), 240, np.uint8), result.grid)
+
+
+def _data(grid: Grid, fields: Fields) -> dict[str, Any]:
+    """What the page's script draws and lists."""
+    new = fields.get("new_fraction", np.ones(len(fields["id"])))
+    columns = [
+        {
+            "name": name,
+            "heading": heading,
+            "decimals": decimals,
+            "values": _plain(values, decimals),
         }
+        for name, (heading, decimals) in _COLUMNS.items()
+        if (values := fields.get(name)) is not None and not np.isnan(values).all()
+    ]
+    return {
+        "shape": grid.shape,
+        "pixel": grid.pixel_size,
+        "southUp": grid.south_up,
+        "columns": columns,
+        "rings": Rings.of(fields["polygon"]).packed(),
+        "colours": [bytes(style.colour(share)).hex() for share in new.tolist()],
+    }
 
-    def _north(self) -> float | None:
-        """Degrees clockwise from the top of the map to true north."""
-        grid = self._scene.grid
-        if grid.crs is None or grid.stated_pixel_size:
-            return None
-        steps = grid.ground_steps([grid.shape[0] / 2], [grid.shape[1] / 2])[0]
-        east, north = steps[:, 1] if grid.south_up else -steps[:, 1]
-        return round(-degrees(atan2(east, north)), 1)
+
+def _north(grid: Grid) -> float | None:
+    """Degrees clockwise from the top of the map to true north."""
+    if grid.crs is None or grid.stated_pixel_size:
+        return None
+    steps = grid.ground_steps([grid.shape[0] / 2], [grid.shape[1] / 2])[0]
+    east, north = steps[:, 1] if grid.south_up else -steps[:, 1]
+    return round(-degrees(atan2(east, north)), 1)
 
 
 def _plain(values: NDArray[Any], decimals: int) -> list[float | None]:

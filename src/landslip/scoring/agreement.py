@@ -11,8 +11,9 @@ from landslip.imagery.grid import Grid
 from landslip.inventory.cog import write_cog
 from landslip.inventory.components import Components
 from landslip.inventory.runs import Integers, pitch_of
+from landslip.options import MATCH_IOU
 from landslip.parallel import ordered_map
-from landslip.scoring.counts import MATCH_IOU, Counts, count
+from landslip.scoring.counts import Counts, count
 
 OUTCOMES = {"Hit": (0, 158, 115), "Missed": (86, 180, 233), "False alarm": (230, 115, 0)}
 """The map's values from 1, with colours that the colour-blind can tell apart."""

@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 from affine import Affine
 
-from landslip.datasets.coding import Coding
+from landslip.datasets.encoding import LabelEncoding
 from landslip.datasets.folders import DatasetSettings
 from landslip.datasets.labels import LAYER, open_labels
 from landslip.imagery.box import Box
@@ -36,9 +36,9 @@ class Comparison:
     truth: Path | None
     """None if there is known to be no landslide."""
     group: str
-    prediction_coding: Coding | None
+    prediction_encoding: LabelEncoding | None
     """None if the prediction is a probability."""
-    truth_coding: Coding
+    truth_encoding: LabelEncoding
     settings: DatasetSettings
 
     @property
@@ -53,8 +53,8 @@ class Comparison:
 
         with ExitStack() as stack:
 
-            def components(path: Path | None, coding: Coding) -> Components:
-                labels = stack.enter_context(closing(open_labels(path, grid, coding)))
+            def components(path: Path | None, encoding: LabelEncoding) -> Components:
+                labels = stack.enter_context(closing(open_labels(path, grid, encoding)))
 
                 def read(box: Box) -> Tile:
                     (landslide, valid), wanted = labels.read(box), extent.read(box)
@@ -65,34 +65,31 @@ class Comparison:
             stored = None
             if path := self._probability():
                 stored = stack.enter_context(closing(ProbabilityFile(path)))
-            if self.prediction_coding is None:
+            if self.prediction_encoding is None:
                 assert stored is not None
                 own, min_area = stored.criteria
                 criteria = Criteria(threshold=threshold or own, min_area=min_area)
                 predicted = Landslides.find(stored, criteria, workers).components
             else:
-                predicted = components(self.prediction, self.prediction_coding)
-            truth = components(self.truth, self.truth_coding)
+                predicted = components(self.prediction, self.prediction_encoding)
+            truth = components(self.truth, self.truth_encoding)
             yield Agreement(grid, predicted, truth, stored, workers)
 
     def _probability(self) -> Path | None:
         """The prediction itself, or the probability from which it was made."""
-        if self.prediction_coding is None:
+        if self.prediction_encoding is None:
             return self.prediction
         beside = self.prediction.with_name(FILES["probability"])
-        made = beside.name in summary_beside(self.prediction).get("files", ()) and not is_vector(
-            self.prediction
-        )
-        return beside if made and beside.exists() else None
+        summary = None if is_vector(self.prediction) else summary_beside(self.prediction)
+        return beside if summary and beside.name in summary["files"] and beside.exists() else None
 
     def _grid(self) -> Grid:
         for path in (self.prediction, self.truth):
             if path and not is_vector(path):
                 with open_raster(path) as dataset:
                     record = json.loads(dataset.tags().get(TAG, "{}"))
-                    stated = (record or summary_beside(self.prediction).get("settings", {})).get(
-                        "pixel_size"
-                    )
+                    summary = summary_beside(self.prediction)
+                    stated = (record or (summary["settings"] if summary else {})).get("pixel_size")
                     return grid_of(dataset, stated or self.settings.pixel_size)
         return _grid_over_polygons([self.truth, self.prediction, self.settings.aoi])
 

@@ -11,9 +11,9 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from landslip.imagery.grid import Grid
 from landslip.inventory.components import Components
 from landslip.inventory.runs import Integers
+from landslip.options import MATCH_IOU
 from landslip.parallel import ordered_map
 
-MATCH_IOU = 0.5
 SIZES = 0, 100, 1_000, 10_000, 100_000
 """Where each class of size begins."""
 

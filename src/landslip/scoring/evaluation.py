@@ -78,8 +78,8 @@ class Case:
 @contextmanager
 def open_case(detector: Detector, example: Example) -> Iterator[Case]:
     with (
-        closing(example.open(detector.card.wanted)) as scene,
-        closing(open_labels(example.labels, scene.grid, example.coding)) as labels,
+        closing(example.open(detector.card.band_spec)) as scene,
+        closing(open_labels(example.labels, scene.grid, example.encoding)) as labels,
         tempfile.TemporaryDirectory(prefix="landslip-") as scratch,
     ):
         yield Case(

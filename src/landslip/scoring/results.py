@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from landslip.datasets.coding import Coding
+from landslip.datasets.encoding import LabelEncoding
 from landslip.datasets.folders import DatasetSettings, settings_in
 from landslip.datasets.layout import label_files, labelled_folders
 from landslip.datasets.pairing import pair, stems
@@ -31,21 +31,21 @@ def find_comparisons(
     comparisons = []
     for group, pairs, settings in _pairs(prediction, truth, stated, probabilities):
         masks = [path for path, _ in pairs if not (probabilities or _is_probability(path))]
-        own = _prediction_coding(masks, stated)
-        coding = settings.coding([path for _, path in pairs if path])
+        own = _prediction_encoding(masks, stated)
+        encoding = settings.encoding([path for _, path in pairs if path])
         comparisons += [
-            Comparison(first, second, group, own if first in masks else None, coding, settings)
+            Comparison(first, second, group, own if first in masks else None, encoding, settings)
             for first, second in pairs
         ]
     return comparisons
 
 
-def _prediction_coding(masks: list[Path], stated: DatasetSettings) -> Coding:
+def _prediction_encoding(masks: list[Path], stated: DatasetSettings) -> LabelEncoding:
     """The value to ignore is the reference's. In a prediction of 0 and 255, 255 is landslide."""
     try:
-        return DatasetSettings().coding(masks)
+        return DatasetSettings().encoding(masks)
     except DatasetError:
-        return DatasetSettings(ignore_value=stated.ignore_value).coding(masks)
+        return DatasetSettings(ignore_value=stated.ignore_value).encoding(masks)
 
 
 def _pairs(

@@ -4,6 +4,6 @@ from landslip.errors import require_training_extra
 
 require_training_extra("Training")
 
-from landslip.training.losses import LceDiceLoss  # noqa: E402
+from landslip.training.optim.losses import LceDiceLoss  # noqa: E402
 
 __all__ = ["LceDiceLoss"]

@@ -13,6 +13,7 @@ from landslip.imagery.bands import RGB, canonical
 from landslip.model.card import MULTIPLE, Windowing
 from landslip.model.file import BUNDLED
 from landslip.networks.registry import check
+from landslip.options import TrainOptions
 
 RECIPES = Path(__file__).with_name("recipes")
 
@@ -218,6 +219,14 @@ def _window_follows_tile(values: dict[str, Any], own: Mapping[str, Any]) -> None
         values["windowing"] = after | {"size": tile}
         if isinstance(before.get("stride"), int) and after.get("stride") == before["stride"]:
             values["windowing"]["stride"] = before["stride"] * tile // before["size"]
+
+
+def changes_of(options: TrainOptions) -> dict[str, Any]:
+    """What the options change in a recipe."""
+    fields = {"network", "steps", "minutes", "batch", "pretrained", "seed"}
+    changes = options.model_dump(mode="json", include=fields, exclude_none=True)
+    start = {"start": str(options.from_model)} if options.from_model else {}
+    return changes | start | parse_changes(options.set)
 
 
 def parse_changes(changes: Mapping[str, Any] | Sequence[str] | None) -> dict[str, Any]:

@@ -5,25 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from landslip import __version__
 from landslip.datasets.folders import Example
 from landslip.errors import OutputError
 from landslip.files import parse_settings, read_json, write_json
 from landslip.model.card import Card
 from landslip.model.file import load_model
-from landslip.training.loop import CHECKPOINT
-from landslip.training.recipe import Recipe
+from landslip.training.recipe import RECIPES, Recipe, load_recipe
+from landslip.training.trainer import CHECKPOINT
+from landslip.version import __version__
 
 MODEL, RECORD = "model.landslip", "run.json"
-
-_FIRST_BUNDLED = {
-    "network": "mobilenetv4-fpn",
-    "pixel_size": (1, 5),
-    "windowing": {"mode": "free", "size": 1024, "stride": 960},
-    "least_side": 0,
-    "min_area_m2": 25,
-}
-"""Release 0.1 did not store the card that a run began with."""
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +22,8 @@ log = logging.getLogger(__name__)
 class Claim(NamedTuple):
     recipe: Recipe
     resuming: bool = False
-    validation: Sequence[str] = ()
-    """The images that release 0.1 validated on. It trained on all the others."""
     origin: Card | None = None
-    """The card of that release's bundled model, if the run began from it."""
+    """The card of the bundled model that the run began from, if that was another release's."""
 
 
 def claim(folder: Path, recipe: Recipe, data: str, resume: bool) -> Claim:
@@ -47,10 +36,16 @@ def claim(folder: Path, recipe: Recipe, data: str, resume: bool) -> Claim:
         raise OutputError(
             f"{folder} holds an unfinished run. Go on with --resume, or choose another folder."
         )
-    earlier = read_json(folder / RECORD) or {"landslip": __version__, "recipe": {}, "data": None}
+    earlier = read_json(folder / RECORD) or {}
+    if "landslip" not in earlier:
+        raise OutputError(
+            f"{folder} cannot be resumed: its {RECORD} is missing, or is from release 0.1. "
+            "Finish it with the release that began it, or choose another folder."
+        )
     stored, now = earlier["recipe"], recipe.identity()
-    upgraded = earlier.get("landslip") != __version__
-    changed = [key for key in stored | now if not upgraded and stored.get(key) != now.get(key)]
+    changed = [key for key in stored | now if stored.get(key) != now.get(key)]
+    revised = _left_to_the_release(recipe, changed) if earlier["landslip"] != __version__ else []
+    changed = [key for key in changed if key not in revised]
     if earlier["data"] != data:
         changed.append("the data")
     if changed:
@@ -58,21 +53,24 @@ def claim(folder: Path, recipe: Recipe, data: str, resume: bool) -> Claim:
             f"{folder} cannot be resumed, because these have changed: {', '.join(changed)}. "
             "Give the first command again with --resume, or choose another folder."
         )
-    if not upgraded:
+    if not revised:
         return Claim(recipe, True)
-    # Built-in recipes and the bundled model change between releases; a run keeps its own.
     log.info("%s was begun by another release, and goes on with the recipe that it stored.", folder)
     unstated = {"weights"} | ({"bands"} - recipe.model_fields_set)
     values = {key: value for key, value in stored.items() if key not in unstated}
-    whole = () if "landslip" in earlier else earlier["validation"]
     origin = None
-    if stored["start"] == "bundled":
-        card = earlier.get("bundled") or load_model().card.model_dump() | _FIRST_BUNDLED
-        started_from = {"name": card["name"], "sha256": stored["weights"][0]}
-        origin = parse_settings(
-            Card, card | {"training": {"started_from": started_from}}, folder / RECORD
-        )
-    return Claim(parse_settings(Recipe, values, folder / RECORD), True, whole, origin)
+    if card := earlier["bundled"]:
+        training = {"started_from": {"name": card["name"], "sha256": stored["weights"][0]}}
+        origin = parse_settings(Card, card | {"training": training}, folder / RECORD)
+    return Claim(parse_settings(Recipe, values, folder / RECORD), True, origin)
+
+
+def _left_to_the_release(recipe: Recipe, keys: list[str]) -> list[str]:
+    """Those keys that the user did not set: built-in recipes and the bundled model get revised."""
+    if "name" in keys or not (RECIPES / f"{recipe.name}.toml").is_file():
+        return []
+    usual, now = load_recipe(recipe.name).identity(), recipe.identity()
+    return [key for key in keys if now.get(key) == usual.get(key)]
 
 
 def write_record(folder: Path, recipe: Recipe, data: str, validation: Sequence[Example]) -> None:

@@ -1,30 +1,83 @@
 """A training run from start to model file, in a folder of its own."""
 
-from collections.abc import Sequence
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any, TypedDict
 
+import numpy as np
 import torch
 
-from landslip.datasets.folders import Example, digest, find_examples
-from landslip.detection.detector import working_shape
-from landslip.detection.hardware import Hardware, use_cuda
+from landslip.datasets.folders import DatasetSettings, Example, digest, find_examples
+from landslip.detection.detector import Detector, working_shape
+from landslip.detection.hardware import open_engine, use_cuda
 from landslip.errors import OptionError
 from landslip.files import LOCK, locked, writing_to
-from landslip.model.file import Model, load_model
+from landslip.imagery.raster import gdal_settings
+from landslip.model.card import Card
+from landslip.model.convert import write_model
+from landslip.model.file import Model, load_model, save_model
+from landslip.networks import Network
+from landslip.options import DataOptions, Hardware, TrainOptions
 from landslip.progress import Progress, silent
-from landslip.training.batches import Batches
-from landslip.training.finish import finish
-from landslip.training.loop import CHECKPOINT, Trainer
-from landslip.training.recipe import Recipe
+from landslip.report.training import write_training_report
+from landslip.scoring.evaluation import Case, over_cases
+from landslip.scoring.mistakes import Mistake, worst_patches
+from landslip.training.data.batches import Batches
+from landslip.training.data.cache import PageCache
+from landslip.training.data.samples import Sample, load_samples, require_both_classes
+from landslip.training.data.split import Split, choose_split
+from landslip.training.distributed import Rank, process_group
+from landslip.training.recipe import Recipe, changes_of, load_recipe
 from landslip.training.record import MODEL, claim, write_record
-from landslip.training.samples import Sample, load_samples, require_both_classes
-from landslip.training.sides import choose_sides
-from landslip.training.spool import Spool
 from landslip.training.start import begin
-from landslip.training.team import Seat, team
+from landslip.training.trainer import CHECKPOINT, Histograms, State, Trainer, judge
+from landslip.version import __version__
+
+REPORT = "report.html"
+WORST_CASES = 8
+
+
+log = logging.getLogger(__name__)
+
+
+class Trained(TypedDict):
+    model: str
+    """The file that `detect` takes."""
+    report: str
+    steps: int
+    best_step: int
+    threshold: float
+    validation_iou: float
+
+
+def train_model(
+    dataset: Path, folder: Path, keywords: Mapping[str, Any], progress: Progress
+) -> Trained:
+    options, data = TrainOptions.of(keywords), DataOptions.of(keywords)
+    stated, hardware = DatasetSettings.of(keywords), Hardware.of(keywords)
+    recipe = load_recipe(options.recipe, changes_of(options))
+    with gdal_settings():
+        examples = find_examples(dataset, data.labels, stated)
+        validation = find_examples(data.val, None, stated.everywhere()) if data.val else None
+        if options.resume and not folder.exists():
+            log.info("There is no run in %s to resume, so a new one begins.", folder)
+        model = Run(recipe, examples, validation, folder, hardware, options.resume)(
+            progress=progress
+        )
+    record = model.card.training
+    return Trained(
+        model=str(model.path),
+        report=str(model.path.with_name(REPORT)),
+        steps=record["steps"],
+        best_step=record["best_step"],
+        threshold=model.card.threshold,
+        validation_iou=record["validation_iou"],
+    )
 
 
 @dataclass(frozen=True)
@@ -35,14 +88,13 @@ class Run:
     folder: Path
     hardware: Hardware
     resume: bool
-    devices: int = 1
 
-    def __call__(self, seat: Seat | None = None, progress: Progress = silent) -> Model:
+    def __call__(self, rank: Rank | None = None, progress: Progress = silent) -> Model:
         """Train, and write `folder/model.landslip`. Every process of a run does this."""
         folder, workers = self.folder, self.hardware.threads
         with ExitStack() as stack:
             fabric = stack.enter_context(
-                team(use_cuda(self.hardware.device), self.devices, seat, self)
+                process_group(use_cuda(self.hardware.device), self.hardware.devices, rank, self)
             )
             stack.enter_context(writing_to(folder))
             if fabric.is_global_zero:
@@ -60,27 +112,32 @@ class Run:
                 )
             torch.manual_seed(recipe.seed)
             start = begin(recipe, self.examples, claimed.resuming, claimed.origin)
-            spool = stack.enter_context(closing(Spool(folder, fabric.world_size)))
+            cache = stack.enter_context(closing(PageCache(folder, fabric.world_size)))
 
             def load(examples: Sequence[Example], keep: bool) -> list[Sample]:
                 shape = partial(working_shape, card=start.card)
                 samples = load_samples(
-                    examples, start.card.wanted, shape, spool if keep else None, workers, progress
+                    examples,
+                    start.card.band_spec,
+                    shape,
+                    cache if keep else None,
+                    workers,
+                    progress,
                 )
                 require_both_classes(samples, examples)
                 return samples
 
-            sides = choose_sides(self.examples, self.validation, claimed, load)
-            if any(sample.landslide and not sample.grid.measurable for sample in sides.training):
+            split = choose_split(self.examples, self.validation, recipe, load)
+            if any(sample.landslide and not sample.grid.measurable for sample in split.training):
                 # It learns such landslides as they are stored, and so must be shown them that way.
                 start = start._replace(card=start.card.model_copy(update={"seek_scale": False}))
             clouds = load(cloudy, True) if cloudy else []
-            batches = Batches(sides.training, recipe, fabric.global_rank, fabric.world_size, clouds)
-            trainer = Trainer(start, recipe, sides.validation, folder, fabric)
+            batches = Batches(split.training, recipe, fabric.global_rank, fabric.world_size, clouds)
+            trainer = Trainer(start, recipe, split.validation, folder, fabric)
             if claimed.resuming:
                 trainer.resume()
             elif fabric.is_global_zero:
-                write_record(folder, recipe, data, sides.validation)
+                write_record(folder, recipe, data, split.validation)
             network = trainer.run(batches, progress)
             if fabric.is_global_zero:
                 finish(
@@ -89,7 +146,7 @@ class Run:
                     start.card,
                     recipe,
                     trainer.state,
-                    sides,
+                    split,
                     self.hardware,
                     progress,
                 )
@@ -97,3 +154,48 @@ class Run:
             fabric.barrier()
         (folder / LOCK).unlink(missing_ok=True)
         return load_model(folder / MODEL)
+
+
+def finish(
+    folder: Path,
+    network: Network,
+    card: Card,
+    recipe: Recipe,
+    state: State,
+    split: Split,
+    hardware: Hardware,
+    progress: Progress,
+) -> None:
+    draft = write_model(folder / f".{MODEL}", network, card)
+    on_cpu = hardware.model_copy(update={"device": "cpu"})
+    detector = Detector(card, open_engine(draft, card.windowing, on_cpu), on_cpu.threads)
+    histograms = np.array(over_cases(detector, split.validation, Case.histogram, progress))
+    verdict = judge(split.validation, histograms, recipe.threshold)
+    private = {"start", "pretrained", "teachers", "clouds", "terms"}  # its paths must not travel
+    training = card.training | {
+        "landslip": __version__,
+        "recipe": recipe.model_dump(mode="json", exclude=private),
+        "pretrained": bool(recipe.start or recipe.pretrained),
+        "teachers": len(recipe.teachers),
+        "steps": state.step,
+        "best_step": state.best_step,
+        "minutes": round(state.seconds / 60, 1),
+        "images": dict(Counter(sample.example.group for sample in split.training)),
+        "validation_images": len(split.validation),
+        "validation_iou": round(verdict.iou, 4),
+    }
+    card = card.model_copy(update={"threshold": verdict.threshold, "training": training})
+    mistakes = _worst(detector, split.validation, histograms, round(100 * verdict.threshold))
+    write_training_report(folder / REPORT, card, state.history, verdict.curve, mistakes)
+    save_model(folder / MODEL, card, draft.weights(), draft.graph())
+    draft.path.unlink()
+
+
+def _worst(
+    detector: Detector, examples: Sequence[Example], histograms: Histograms, percent: int
+) -> list[Mistake]:
+    wrong = histograms[:, 0, percent:].sum(axis=1) + histograms[:, 1, :percent].sum(axis=1)
+    worst = [examples[index] for index in np.argsort(-wrong, kind="stable")[:WORST_CASES]]
+    each = -(-WORST_CASES // len(worst))
+    found = over_cases(detector, worst, lambda case: worst_patches(case, percent, each))
+    return sorted((m for own in found for m in own), key=lambda m: -m.wrong)[:WORST_CASES]

@@ -1,0 +1,127 @@
+"""`detect`, `vectorize` and `demo`: from imagery to an inventory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from landslip.api.docstrings import documented
+from landslip.files import StrPath
+from landslip.options import BLOCK, OUTPUTS, Device, Precision, Unit, Window
+from landslip.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from landslip.inventory.summary import Detections, Summary
+
+
+@documented
+def detect(
+    scenes: StrPath | Iterable[StrPath],
+    output: StrPath,
+    *,
+    model: StrPath | None = None,
+    threshold: float | None = None,
+    min_area: float | None = None,
+    outputs: str | Collection[str] = OUTPUTS,
+    format: str | Collection[str] | None = None,
+    dem: StrPath | None = None,
+    dem_unit: Unit | None = None,
+    min_slope: float | None = None,
+    before: StrPath | None = None,
+    before_bands: Sequence[int] | None = None,
+    before_range: tuple[float, float] | None = None,
+    before_nodata: float | None = None,
+    bands: Sequence[int] | None = None,
+    range: tuple[float, float] | None = None,
+    pixel_size: float | None = None,
+    nodata: float | None = None,
+    aoi: StrPath | None = None,
+    exclude: StrPath | None = None,
+    window: Window | None = None,
+    stride: int | None = None,
+    blur: float | None = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    workers: int | None = None,
+    cluster: str | None = None,
+    block: int = BLOCK,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Detections:
+    """Map the landslides in imagery.
+
+    A scene that is already finished with the same settings is skipped, and an interrupted one
+    resumes.
+
+    Args:
+        scenes: Rasters, or folders of them.
+        output: The folder to write into. Each scene gets a folder of its own name there.
+
+    Returns:
+        The count and the areas in square metres over all scenes, and each scene's summary.
+
+    Raises:
+        LandslipError: For anything that the caller can mend. In a batch it is raised once the
+            other scenes are done, and has their summaries as its `result`.
+    """
+    keywords = dict(locals())
+    from landslip.pipeline.batch import run_batch
+    from landslip.pipeline.plan import Request
+
+    paths = [scenes] if isinstance(scenes, str | os.PathLike) else scenes
+    return run_batch(Request.of(keywords), list(map(Path, paths)), Path(output), progress)
+
+
+@documented
+def vectorize(
+    probability: StrPath,
+    output: StrPath,
+    *,
+    threshold: float | None = None,
+    min_area: float | None = None,
+    format: str | Collection[str] | None = None,
+    dem: StrPath | None = None,
+    dem_unit: Unit | None = None,
+    min_slope: float | None = None,
+    pixel_size: float | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Summary:
+    """Make mask, polygons and report again, at another threshold, without the network.
+
+    What is not given is as `detect` had it.
+
+    Args:
+        probability: A probability.tif, or the folder that holds it.
+        output: The folder to write into.
+        threshold: The least probability of a landslide, from 0 to 1.
+        min_area: Smaller landslides are dropped. Square metres.
+
+    Returns:
+        The new result's summary.
+    """
+    keywords = dict(locals())
+    from landslip.pipeline.vectorizing import vectorize_stored
+
+    return vectorize_stored(Path(probability), Path(output), keywords, progress)
+
+
+@documented
+def demo(
+    output: StrPath = "landslip-demo", *, overwrite: bool = False, progress: Progress = silent
+) -> Detections:
+    """Draw a small synthetic scene, and detect its landslides.
+
+    Args:
+        output: The folder to write into. The scene is its synthetic.tif.
+
+    Returns:
+        What `detect` does.
+    """
+    from landslip.imagery.synthetic import synthetic_scene
+
+    scene = synthetic_scene(Path(output, "synthetic.tif"))
+    return detect(scene, output, overwrite=overwrite, progress=progress)

@@ -1,0 +1,74 @@
+"""What `score` and `evaluate` share: the figures of each image, and the files that show them."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from landslip.errors import OutputError
+from landslip.files import StrPath, locked, write_json, writing_to
+from landslip.report.scores import write_scores_report
+from landslip.scoring.agreement import Agreement
+from landslip.scoring.counts import Counts
+from landslip.scoring.metrics import Scores, summarise
+
+PAGE, FIGURES = "scores.html", "scores.json"
+
+
+class Assessment:
+    """`images` holds each one's group and name."""
+
+    def __init__(
+        self,
+        images: Sequence[tuple[str, str]],
+        match: float,
+        output: StrPath | None,
+        overwrite: bool,
+    ) -> None:
+        self._groups, self._match = [group for group, _ in images], match
+        self._folder = None if output is None else Path(output)
+        self._stage = Path(output or "", ".scores.work")
+        names = ["_".join(filter(None, [*group.split("/"), name])) for group, name in images]
+        often = Counter(name.casefold() for name in names)
+        self._names = [
+            n if often[n.casefold()] == 1 else f"{n}_{at}" for at, n in enumerate(names, 1)
+        ]
+        self._maps = [f"{name}.agreement.tif" for name in self._names]
+        if self._folder and not overwrite:
+            for name in (PAGE, FIGURES, *self._maps):
+                if (self._folder / name).exists():
+                    raise OutputError(
+                        f"{self._folder} already holds {name}. "
+                        "Replace it with --overwrite, or choose another output folder."
+                    )
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the output folder, if there is one, until the figures are all there."""
+        if self._folder is None:
+            yield
+            return
+        with writing_to(self._stage, self._folder), locked(self._stage):
+            try:
+                yield
+            finally:
+                shutil.rmtree(self._stage, ignore_errors=True)
+
+    def measure(self, image: int, agreement: Agreement) -> Counts:
+        if self._folder:
+            agreement.write_map(self._stage / self._maps[image])
+        return agreement.counts(self._match, curve=True)
+
+    def finish(self, counts: Sequence[Counts], title: str) -> Scores:
+        scores = summarise(list(zip(self._groups, counts, strict=True)))
+        scores["match_iou"] = self._match
+        if self._folder:
+            maps = [self._stage / name for name in self._maps]
+            images = list(zip(self._names, maps, counts, strict=True))
+            write_scores_report(self._stage / PAGE, title, scores, images)
+            write_json(self._stage / FIGURES, scores)
+            for name in (*self._maps, FIGURES, PAGE):
+                (self._stage / name).replace(self._folder / name)
+            scores["report"] = str(self._folder / PAGE)
+        return scores

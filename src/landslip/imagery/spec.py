@@ -1,0 +1,139 @@
+"""Probing a scene once, into a description from which it can be read with no more guessing."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ConfigDict, with_config
+
+from landslip.imagery.bands import BandSpec, choose_bands, layout_of
+from landslip.imagery.box import Box, Shape
+from landslip.imagery.collar import Collar, find_collars
+from landslip.imagery.gaps import Holes, StandIns, find_holes, find_stand_ins
+from landslip.imagery.grid import Grid
+from landslip.imagery.limits import check_dataset, check_grid
+from landslip.imagery.raster import Dataset, grid_of
+from landslip.imagery.scaling import Scaling, decide_scaling, with_ranges
+from landslip.imagery.source import Source
+from landslip.imagery.synthetic import SYNTHETIC_TAG
+from landslip.imagery.values import ValueReader, Values, find_alpha, patches, shrunk
+from landslip.options import ReadOptions
+
+ENOUGH_SAMPLES = 20_000
+
+
+@with_config(ConfigDict(ser_json_inf_nan="constants"))
+@dataclass(frozen=True)
+class SceneSpec:
+    """All that decides a scene's pixels. It holds no open file, and goes into JSON and back."""
+
+    source: Source
+    grid: Grid
+    options: ReadOptions
+    band_names: tuple[str, ...]
+    layout: str
+    values: ValueReader
+    """Which of the file's bands those are, and the no data that it declares."""
+    gaps: tuple[Holes | Collar | StandIns, ...] = ()
+    """The no data that it does not declare."""
+    scaling: Scaling = Scaling((), (), "")  # noqa: RUF009 (it is frozen)
+    overviews: int = 0
+    """How many of the file's can be trusted."""
+    striped: bool = False
+    synthetic: bool = False
+    within: tuple[Box, ...] = ()
+    """The only boxes that count, if there are any."""
+
+    @property
+    def nodata_marks(self) -> list[str]:
+        """Every way in which this scene's no data is recognised, in words."""
+        found = [gap.description for gap in self.gaps if gap.description]
+        limits = [name for name in ("aoi", "exclude") if getattr(self.options, name)]
+        return self.values.marks + found + [f"--{name}" for name in limits]
+
+    def read(self, dataset: Dataset, box: Box) -> Values:
+        """Stored values of a box of the scene's file, or of one of its overviews."""
+        return self._without_gaps(self.values.read(dataset, box), box, dataset.shape)
+
+    def decimated(self, dataset: Dataset, longest: int) -> Values:
+        """Stored values of the whole scene, with no side above `longest` pixels."""
+        shape = shrunk(self.grid.shape, longest)
+        values = self.values.read(dataset, self.grid.box, shape)
+        return self._without_gaps(values, Box.of(shape), shape)
+
+    def sample(self, dataset: Dataset) -> NDArray[Any]:
+        """Stored values (bands, n) of valid pixels from all over the scene."""
+        parts = [self.read(dataset, box) for box in patches(self.grid.shape)]
+        if len(parts) > 1 and sum(part.valid.sum() for part in parts) < ENOUGH_SAMPLES:
+            parts.append(self.decimated(dataset, 2048))
+        return np.concatenate([part.bands[:, part.valid] for part in parts], axis=1)
+
+    def _without_gaps(self, values: Values, box: Box, shape: Shape) -> Values:
+        for gap in self.gaps:
+            values.valid[gap.covers(values.bands, box, shape)] = False
+        return values
+
+
+def declared_spec(
+    dataset: Dataset, source: Source, band_spec: BandSpec, options: ReadOptions, prefix: str = "--"
+) -> SceneSpec:
+    """What a scene's header and the user say of it. `prefix` begins the names of its options."""
+    check_dataset(dataset, source.path)
+    grid, alpha, layout = (
+        grid_of(dataset, options.pixel_size),
+        find_alpha(dataset),
+        layout_of(dataset),
+    )
+    check_grid(grid, source.path)
+    given = options.bands or band_spec.numbers.get(layout)
+    bands = choose_bands(dataset, source.path, band_spec.names, given, alpha, f"{prefix}bands")
+    values = ValueReader.of(dataset, bands, alpha, options.nodata)
+    overviews = len(dataset.overviews(bands[0]))
+    if overviews and values.masked and not _overviews_are_masked(dataset, source, bands[0]):
+        overviews = 0
+    holes = find_holes(dataset, bands[0])
+    return SceneSpec(
+        source,
+        grid,
+        options,
+        band_spec.names,
+        layout,
+        values,
+        gaps=(holes,) if holes else (),
+        overviews=overviews,
+        striped=dataset.block_shapes[0][1] == dataset.width,
+        synthetic=SYNTHETIC_TAG in dataset.tags(),
+    )
+
+
+def probe(
+    dataset: Dataset, source: Source, band_spec: BandSpec, options: ReadOptions, prefix: str = "--"
+) -> SceneSpec:
+    """The declared description, with what it leaves open found from the pixels."""
+    spec = declared_spec(dataset, source, band_spec, options, prefix)
+    spec = replace(spec, gaps=(*spec.gaps, *find_collars(dataset, spec.values)))
+    sample = np.empty((len(band_spec.names), 0), np.uint8)
+    if spec.values.dtype != np.uint8:
+        sample = spec.sample(dataset)
+        if stand_ins := find_stand_ins(sample):
+            spec, row = replace(spec, gaps=(*spec.gaps, stand_ins)), (1, sample.shape[1])
+            sample = sample[:, ~stand_ins.covers(sample[:, None], Box.of(row), row)[0]]
+    optical = band_spec.optical
+    if options.range is not None or not optical:
+        black, white = options.range or (0, 1)
+        scaling = Scaling.uniform(black, white, len(optical), "--range" if optical else "the model")
+    else:
+        scaling = decide_scaling(
+            dataset, [spec.values.bands[at] for at in optical], sample[optical]
+        )
+    if band_spec.ranges:
+        scaling = with_ranges(scaling, band_spec, sample, source.path)
+    return replace(spec, scaling=scaling)
+
+
+def _overviews_are_masked(dataset: Dataset, source: Source, band: int) -> bool:
+    """Overviews that were made before the mask show everything, and do not say so."""
+    glance = {"indexes": band, "out_shape": shrunk(dataset.shape, 64)}
+    with source.open(0) as overview:
+        return not overview.read_masks(**glance).all() or dataset.read_masks(**glance).all()

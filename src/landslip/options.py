@@ -1,0 +1,241 @@
+"""Every option, declared once, in the group that is used together.
+
+An operation names its keywords, and makes its groups from them. The command line, the keywords'
+descriptions and the manual's table are all made from what stands here. Values are checked here
+too, so the command passes them on as text. Nothing heavy may be imported.
+"""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from landslip.errors import OptionError
+from landslip.files import Settings, parse_settings
+from landslip.parallel import usable_cores
+
+Device = Literal["auto", "cpu", "cuda"]
+Precision = Literal["auto", "fp32", "bf16"]
+Unit = Literal["m", "ft"]
+Window = int | Literal["whole"]
+
+OUTPUTS = ("probability", "mask", "polygons", "report")
+MATCH_IOU = 0.5
+
+BLOCK = 2048
+"""The side of a block in working pixels. It changes speed and memory, never the result."""
+
+MAX_DEFAULT_WORKERS = 16
+"""Each worker holds a block and a window's activations, and reading stops scaling near here."""
+
+
+def _at_commas(value: object) -> object:
+    return value.split(",") if isinstance(value, str) else value
+
+
+def _names(value: str | Collection[str]) -> list[str]:
+    texts = [value] if isinstance(value, str) else value
+    return [name.strip().lower() for text in texts for name in text.split(",")]
+
+
+Indexes = Annotated[tuple[int, ...], BeforeValidator(_at_commas)]
+Range = Annotated[tuple[float, float], BeforeValidator(_at_commas)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+
+
+def option(
+    metavar: str, text: str, default: Any = None, *, repeats: bool = False, **limits: Any
+) -> Any:
+    """A field with its help. One with no `metavar` is a switch; one that `repeats` is a list."""
+    extra: Any = {"metavar": metavar, "repeats": repeats}
+    return Field(default, description=text, json_schema_extra=extra, **limits)
+
+
+class Options(Settings):
+    """A group of options. `heading` stands over them in the command's help."""
+
+    heading: ClassVar[str] = "Options"
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> Self:
+        """This group's share of an operation's keywords. None means the default."""
+        own = {name: keywords[name] for name in cls.model_fields if keywords.get(name) is not None}
+        return parse_settings(cls, own, "Options", flag)
+
+
+class ModelOptions(Options):
+    model: Path | None = option("FILE", "A model file. Default: the bundled model.")
+
+
+class CriteriaOptions(Options):
+    threshold: float | None = option(
+        "P", "The least probability of a landslide, from 0 to 1. Default: the model's.", gt=0, le=1
+    )
+    min_area: float | None = option(
+        "M2", "Smaller landslides are dropped. Square metres. Default: the model's.", ge=0
+    )
+
+
+class OutputOptions(Options):
+    outputs: Names = option(
+        "LIST", f"What to write beside summary.json, of {', '.join(OUTPUTS)}. Default: all.",
+        OUTPUTS, repeats=True,
+    )  # fmt: skip
+    format: Names | None = option(
+        "LIST", "Also write any of geojson, shapefile and csv.", repeats=True
+    )
+    overwrite: bool = option("", "Replace finished results. Edited files are kept aside.", False)
+
+
+class ReadOptions(Options):
+    """What the user knows about a scene that its file does not say, or says wrongly."""
+
+    heading = "Reading the scene"
+
+    bands: Indexes | None = option("3,2,1", "The scene's bands, from 1, in the model's order.")
+    range: Range | None = option("LO,HI", "The stored values that mean black and white.")
+    pixel_size: float | None = option("M", "Metres, for an image with no CRS or a wrong one.", gt=0)
+    nodata: float | None = option(
+        "V", "For a file that declares no nodata value, or a wrong one.", allow_inf_nan=True
+    )
+    aoi: Path | None = option("FILE", "Where to look: polygons, or a raster's non-zero pixels.")
+    exclude: Path | None = option("FILE", "Where not to look, in the same forms.")
+
+    @field_validator("range")
+    @classmethod
+    def _ascending(cls, value: tuple[float, float] | None) -> tuple[float, float] | None:
+        if value is not None and value[0] >= value[1]:
+            raise ValueError("black must be below white, as in 0,3000")
+        return value
+
+
+class LabelOptions(Options):
+    heading = "Reading the labels"
+
+    landslide_value: float | tuple[int, int, int] | None = option(
+        "V", "The reference's value for landslide, if it has several."
+    )
+    ignore_value: float | tuple[int, int, int] | None = option("V", "The masks' value for no data.")
+
+
+class Terrain(Options):
+    heading = "Terrain"
+
+    dem: Path | None = option("FILE", "Heights, for each landslide's slope and aspect.")
+    dem_unit: Unit | None = option("m|ft", "The unit of those heights, if the file does not say.")
+    min_slope: float | None = option("DEGREES", "Drop what lies on flatter ground.", ge=0, lt=90)
+
+    @model_validator(mode="after")
+    def _has_dem(self) -> Self:
+        if (self.min_slope or self.dem_unit) and self.dem is None:
+            raise ValueError("--min-slope and --dem-unit need --dem")
+        return self
+
+
+class BeforeOptions(Options):
+    heading = "Before and after"
+
+    before: Path | None = option("SCENE", "An earlier image, to tell new scars from old.")
+    before_bands: Indexes | None = option("3,2,1", "The earlier image's bands.")
+    before_range: Range | None = option("LO,HI", "Its values of black and white.")
+    before_nodata: float | None = option("V", "Its nodata value.", allow_inf_nan=True)
+
+    @model_validator(mode="after")
+    def _has_image(self) -> Self:
+        if self.before is None and self.model_fields_set:
+            raise ValueError("--before-bands, --before-range and --before-nodata need --before")
+        return self
+
+
+class WindowOptions(Options):
+    heading = "Windows, for research"
+
+    window: Window | None = option(
+        "N|whole", "A window's side in pixels, a multiple of 32. It keeps its share of overlap."
+    )
+    stride: int | None = option("N", "Pixels from one window to the next.")
+    blur: float | None = option("SIGMA", "Blur the fused probability, by this many pixels.")
+
+
+class Hardware(Options):
+    heading = "Where it runs"
+
+    device: Device = option("auto|cpu|cuda", "Default: a GPU if one can be used.", "auto")
+    precision: Precision = option(
+        "auto|fp32|bf16", "Default: bf16 where the hardware has it.", "auto"
+    )
+    workers: int | None = option("N", "Threads. Default: the cores, up to 16.", ge=1, le=1024)
+    devices: int = option("N", "GPUs, or CPU processes, that share each batch.", 1, ge=1, le=64)
+    cluster: str | None = option("ADDRESS", "A Dask scheduler whose workers run the network.")
+    block: int = option(
+        "N", "A unit of work's side in pixels. On a CPU it never changes the result.", BLOCK, ge=1
+    )
+
+    @property
+    def threads(self) -> int:
+        return self.workers or min(usable_cores(), MAX_DEFAULT_WORKERS)
+
+
+class DataOptions(Options):
+    labels: Path | None = option("FILE", "The landslides of one scene, as polygons or a mask.")
+    val: Path | None = option("DATASET", "Validate on this. Default: a split.")
+    data: Path | None = option("DATASET", "Default: the one that the experiment names.")
+    sheet: Path | None = option("FILE", "A data set's contact sheet. Default: a temporary PNG.")
+
+
+class ScoreOptions(Options):
+    match_iou: float = option(
+        "IOU", "The overlap at which a landslide counts as found.", MATCH_IOU, gt=0, le=1
+    )
+
+
+class TrainOptions(Options):
+    recipe: Path = option(
+        "NAME|FILE", "finetune, van-uperattn, lights-transformer, bundled.", Path("finetune")
+    )
+    network: str | None = option("NAME", "Train this network anew.")
+    from_model: Path | None = option("MODEL", "Go on from this model.")
+    steps: int | None = option("N", "Train for this many steps.")
+    minutes: float | None = option("N", "Train for this long.")
+    batch: int | None = option("N", "Tiles in a step.")
+    pretrained: bool | Path | None = option(
+        "", "Download the encoder's weights, or don't. In Python, also the file that holds them."
+    )
+    seed: int | None = option("N", "Of the split and the sampling.")
+    set: dict[str, Any] | list[str] | None = option(
+        "KEY=VALUE", "Change any field of the recipe. In Python, also a mapping.", repeats=True
+    )
+    resume: bool = option("", "Go on with an unfinished run.", False)
+
+    @model_validator(mode="after")
+    def _one_start(self) -> Self:
+        if self.network is not None and self.from_model is not None:
+            raise ValueError("--from goes on with that model's network, so it excludes --network")
+        return self
+
+
+class ExportOptions(Options):
+    deepness: bool = option("", "For the QGIS Deepness plug-in.", False)
+
+
+def declared() -> dict[str, tuple[str, Any]]:
+    """Each option's heading and field, by its keyword."""
+    groups = [group for group in Options.__subclasses__() if group.__module__ == __name__]
+    return {name: (g.heading, field) for g in groups for name, field in g.model_fields.items()}
+
+
+def flag(keyword: str) -> str:
+    """An option as the command spells it."""
+    return (
+        "--from" if keyword == "from_model" else f"--{keyword.partition('.')[0].replace('_', '-')}"
+    )
+
+
+def chosen(keyword: str, names: Collection[str], choices: Mapping[str, str]) -> tuple[str, ...]:
+    """What some names stand for, each once, leaving out those that stand for nothing."""
+    if unknown := set(names) - set(choices):
+        raise OptionError(
+            f"{flag(keyword)}: there is no {min(unknown)!r}. Choose from: {', '.join(choices)}."
+        )
+    return tuple(dict.fromkeys(value for name, value in choices.items() if value and name in names))

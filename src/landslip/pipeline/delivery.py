@@ -1,0 +1,111 @@
+"""The stages after the network, which `detect` and `vectorize` share: landslides, files, report."""
+
+import logging
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from landslip.detection.probability import Probability
+from landslip.imagery.elevation import Dem
+from landslip.inventory.change import change_fields, change_totals
+from landslip.inventory.folder import FILES, ResultFolder
+from landslip.inventory.landslides import Criteria, Landslides
+from landslip.inventory.products import write_products
+from landslip.inventory.summary import FORMAT_VERSION, ChangeTotals, Origin, Summary, TerrainTotals
+from landslip.inventory.terrain import terrain_fields
+from landslip.options import Terrain
+from landslip.progress import Progress
+from landslip.version import __version__
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A result that is to be made. `settings` are all that decides it, for a rerun to compare."""
+
+    folder: ResultFolder
+    files: tuple[str, ...]
+    criteria: Criteria
+    terrain: Terrain
+    settings: dict[str, Any]
+    workers: int
+    progress: Progress
+
+    def publish(self, make: Callable[[], Summary], overwrite: bool, subject: Path) -> Summary:
+        """Have `make` fill the folder's stage, and move that in, unless the result is there."""
+        began = monotonic()
+        with self.folder.claimed():
+            finished = self.folder.finished(self.settings, self.files, overwrite)
+            summary = finished or make()
+            if not finished:
+                summary["seconds"] = round(monotonic() - began, 3)
+                summary = self.folder.publish(summary, self.files)
+        for warning in summary["warnings"]:
+            log.warning("%s: %s", subject, warning)
+        summary["folder"], summary["skipped"] = str(self.folder.folder), finished is not None
+        return summary
+
+    def inventory(self, probability: Probability, origin: Origin, earlier: Path | None) -> Summary:
+        """Find and measure the landslides, and stage them. `earlier` is a stored probability."""
+        criteria, terrain = self.criteria, self.terrain
+        workers, progress = self.workers, self.progress
+        landslides, warnings = (
+            Landslides.find(probability, criteria, workers),
+            list(origin["warnings"]),
+        )
+        slopes: TerrainTotals = {}
+        changes: ChangeTotals = {}
+        if terrain.dem:
+            with closing(Dem(terrain.dem, landslides.grid, terrain.dem_unit)) as dem:
+                fields = terrain_fields(landslides, dem, workers, progress)
+            flat = fields["slope_deg"] < (terrain.min_slope or 0)
+            landslides = landslides.with_fields(fields).keep(np.flatnonzero(~flat))
+            slopes = {
+                "dem": str(terrain.dem.resolve()),
+                "min_slope_deg": terrain.min_slope,
+                "flat_count": int(flat.sum()),
+                "uncovered_count": int(np.isnan(fields["slope_deg"]).sum()),
+            }
+            if 0 < slopes["uncovered_count"] == len(flat):
+                warnings.append(_covers_nothing(f"The DEM {terrain.dem.name}"))
+        if earlier:
+            fields = change_fields(landslides, earlier, criteria.percent, workers)
+            landslides = landslides.with_fields(fields)
+            changes = change_totals(landslides)
+            if 0 < changes["unknown_count"] == len(landslides):
+                warnings.append(_covers_nothing("The earlier image"))
+        if not landslides.mapped_pixels:
+            warnings.append("It has no data, so nothing was mapped.")
+        read_by_report = [FILES["polygons"]] if FILES["report"] in self.files else []
+        write_products(
+            landslides, self.folder.stage, [*self.files, *read_by_report], workers, progress
+        )
+        return {
+            "format_version": FORMAT_VERSION,
+            "version": __version__,
+            "count": len(landslides),
+            "area_m2": landslides.area,
+            "mapped_area_m2": landslides.mapped_area,
+            "landslide_pixels": int(landslides.components.regions.pixels.sum()),
+            "mapped_pixels": landslides.mapped_pixels,
+            "threshold": criteria.threshold,
+            "min_area_m2": criteria.min_area,
+            **slopes,
+            **changes,
+            **origin,  # type: ignore[typeddict-item]
+            "warnings": warnings,
+            "resumed_blocks": 0,
+            "settings": dict(self.settings),
+            "seconds": 0,
+            "files": {},
+        }
+
+
+def _covers_nothing(what: str) -> str:
+    return f"{what} covers none of the landslides. Check that it is the right file, with its CRS."

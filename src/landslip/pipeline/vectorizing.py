@@ -1,0 +1,105 @@
+"""`vectorize`: a result again, from a stored probability and what lies beside it."""
+
+import json
+import logging
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from landslip.errors import OptionError
+from landslip.imagery.raster import gdal_settings, open_raster
+from landslip.imagery.source import Source
+from landslip.inventory.folder import EARLIER, FILES, FORMATS, ResultFolder, summary_beside
+from landslip.inventory.landslides import Criteria, require_metres
+from landslip.inventory.rasters import TAG, ProbabilityFile
+from landslip.inventory.result import Result
+from landslip.inventory.summary import NO_PIXEL_SIZE, Origin, Summary
+from landslip.options import CriteriaOptions, Hardware, OutputOptions, ReadOptions, Terrain
+from landslip.pipeline.delivery import Delivery
+from landslip.pipeline.plan import files_for, format_files, inventory_settings
+from landslip.progress import Progress
+from landslip.report.scene import write_report
+
+log = logging.getLogger(__name__)
+
+
+def vectorize_stored(
+    path: Path, output: Path, keywords: Mapping[str, Any], progress: Progress
+) -> Summary:
+    path = path / FILES["probability"] if path.is_dir() else path
+    workers, asked = Hardware.of(keywords).threads, CriteriaOptions.of(keywords)
+    beside = summary_beside(path)
+    formats = [kind for kind, name in FORMATS.items() if beside and name in beside["files"]]
+    outputs = OutputOptions.of({"format": formats} | _given(keywords))
+    pixel_size = ReadOptions.of(keywords).pixel_size
+    with gdal_settings(), closing(ProbabilityFile(path, pixel_size)) as stored:
+        require_metres(stored.grid, asked.min_area, path)
+        wanted = FILES["mask"], FILES["polygons"], FILES["report"], *format_files(outputs)
+        files = files_for(wanted, stored.grid, path)
+        criteria = Criteria.of(asked, *stored.criteria)
+        terrain, earlier = _terrain(stored, beside, _given(keywords)), _earlier(stored)
+        settings = inventory_settings(criteria, terrain, stored.grid) | {
+            "probability": Source.of(path).fingerprint(),
+            "before": earlier and Source.of(earlier).fingerprint(),
+            "pixel_size": stored.grid.stated_pixel_size,
+        }
+        folder = ResultFolder(output, list(filter(None, [path, terrain.dem, earlier])))
+
+        delivery = Delivery(folder, files, criteria, terrain, settings, workers, progress)
+
+        def make() -> Summary:
+            summary = delivery.inventory(stored, _origin(stored), earlier)
+            if beside and "scene" in beside["settings"]:  # the tag does not say where that is
+                summary["scene"] = beside["scene"]
+                summary["settings"]["scene"] = beside["settings"]["scene"]
+            write_report(Result(folder.stage, summary, stored))
+            return summary
+
+        return delivery.publish(make, outputs.overwrite, path)
+
+
+def _given(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
+def _origin(stored: ProbabilityFile) -> Origin:
+    origin: Origin = {"name": stored.path.stem, "working_pixel_size_m": None, "warnings": []}
+    origin.update(stored.record.get("origin", {}))
+    warnings = [text for text in origin["warnings"] if text != NO_PIXEL_SIZE]
+    origin["warnings"] = warnings if stored.grid.measurable else [*warnings, NO_PIXEL_SIZE]
+    return origin
+
+
+def _terrain(stored: ProbabilityFile, beside: Summary | None, given: dict[str, Any]) -> Terrain:
+    """The raster only names its DEM. The summary beside it says where that is."""
+    record, located = stored.record, beside.get("dem") if beside else None
+    values: dict[str, Any] = {"min_slope": record.get("min_slope")} | given
+    used = Path(located or record.get("dem") or "")
+    if "dem" not in values and located and used.exists():
+        values["dem"] = used
+    elif "dem" not in values and values["min_slope"] and used.name:
+        raise OptionError(
+            f"{stored.path} was mapped with --min-slope and the DEM {used.name}, which cannot be "
+            "found. Give it as --dem, or give --min-slope 0."
+        )
+    elif "dem" not in values and used.name:
+        log.warning("The DEM %s cannot be found. For the terrain, give it as --dem.", used.name)
+    if "dem" in values and Path(values["dem"]).resolve().name == used.name:
+        settings = beside["settings"] if beside and located else record
+        values.setdefault("dem_unit", settings["dem_unit"])
+    return Terrain.of(values)
+
+
+def _earlier(stored: ProbabilityFile) -> Path | None:
+    before = stored.record.get("origin", {}).get("before")
+    if before is None:
+        return None
+    path = stored.path.with_name(EARLIER)
+    if path.exists():
+        with open_raster(path) as dataset:
+            origin = json.loads(dataset.tags().get(TAG, "{}")).get("origin", {})
+        if before.items() <= origin.items():
+            return path
+    log.warning("The %s of %s is not beside it, so there is no new_fraction.", EARLIER, stored.path)
+    return None

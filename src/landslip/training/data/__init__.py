@@ -1,0 +1,1 @@
+"""From labelled images to batches: decoding, the split, sampling and augmentation."""

@@ -1,0 +1,1 @@
+"""From a batch to better weights: losses, optimisers, teachers and mixed precision."""

@@ -1,0 +1,97 @@
+"""What release 0.2.0 stored still opens. `make.py` says how that release wrote these files."""
+
+import json
+import re
+import shutil
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import landslip
+from landslip.errors import OutputError
+from landslip.imagery.source import Source
+from landslip.model.file import load_model
+from tests.helpers import read_band, read_polygons
+
+MODEL, RESULT = Path("finished/model.landslip"), Path("out/scene")
+AS_IT_WAS_MAPPED = {"dem": "dem.tif", "before": "earlier.tif", "format": "csv", "precision": "fp32"}
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    with tarfile.open(Path(__file__).with_name("0.2.0.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _among_the_files(unpacked, tmp_path, monkeypatch):
+    """A result knows its inputs by path and time, so it is told where they now are."""
+    monkeypatch.chdir(shutil.copytree(unpacked, tmp_path / "stored"))
+    summary = json.loads((RESULT / "summary.json").read_text())
+    settings = summary["settings"]
+    settings["scene"], settings["dem"], settings["before"]["scene"] = (
+        Source.of(Path(f"{name}.tif")).fingerprint() for name in ("scene", "dem", "earlier")
+    )
+    summary["scene"], summary["dem"] = [settings["scene"][0][0]], settings["dem"][0][0]
+    (RESULT / "summary.json").write_text(json.dumps(summary))
+
+
+def test_its_model_file_maps_as_it_did():
+    landslip.detect("scene.tif", "again", model=MODEL, **AS_IT_WAS_MAPPED)
+    then, now = (read_band(f"{name}/scene/probability.tif") for name in ("out", "again"))
+    assert then.min() < 10
+    assert then.max() > 90
+    assert np.abs(now.astype(int) - then).max() <= 1  # processors differ in the last bit
+    assert landslip.inspect(MODEL)["outputs"] == ["landslide"]
+
+
+def test_its_model_file_can_be_trained_further_and_exported():
+    trained = landslip.train("data", "run", from_model=MODEL, steps=2, batch=2, set={"tile": 64})
+    assert trained["validation_iou"] > 0.9
+    assert landslip.export(MODEL, "model.onnx")["difference"] < 0.05
+
+
+def test_its_result_counts_as_finished_and_as_unedited():
+    options = AS_IT_WAS_MAPPED | {"model": MODEL}
+    (summary,) = landslip.detect("scene.tif", "out", **options)["scenes"]
+    assert (summary["skipped"], summary["version"], summary["count"]) == (True, "0.2.0", 2)
+    landslip.detect("scene.tif", "out", overwrite=True, **options)
+    assert not list(RESULT.glob("*edited*"))
+
+
+def test_its_result_is_vectorized_with_a_report_and_scored():
+    summary = landslip.vectorize(RESULT, "again")
+    np.testing.assert_equal(
+        read_polygons("again/landslides.gpkg"), read_polygons(RESULT / "landslides.gpkg")
+    )
+    assert (summary["new_count"], summary["uncovered_count"]) == (2, 0)
+    then, now = (Path(at, "report.html").read_text(encoding="utf-8") for at in (RESULT, "again"))
+    assert re.search('<img id="picture".*', then)[0] in now
+    assert landslip.score(RESULT, "again")["landslide"]["iou"] == 1
+
+
+@pytest.mark.parametrize("optimiser", ["adamw", "muon"])
+def test_its_unfinished_run_goes_on_from_the_model_and_the_recipe_that_it_had(optimiser):
+    options = {"steps": 8, "batch": 2, "resume": True, "device": "cpu"}
+    options["set"] = {"tile": 64, "validate_every": 4, "optimiser": optimiser}
+    with pytest.raises(OutputError, match="changed: seed"):
+        landslip.train("data", optimiser, seed=1, **options)
+    before = Path(optimiser, "history.csv").read_text()
+    trained = landslip.train("data", optimiser, **options)
+    card = load_model(trained["model"]).card
+    assert (card.network, card.pixel_size, trained["steps"]) == ("mobilenetv4-fpn", (1, 5), 8)
+    assert card.training["recipe"]["augment"] == [
+        "flips",
+        "gamma",
+        "sensor",
+        "blur",
+        "noise",
+        "gaps",
+    ]
+    history = Path(optimiser, "history.csv").read_text()
+    assert history.startswith(before)
+    assert float(history.split()[-1].split(",")[3]) > 0.9
