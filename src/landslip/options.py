@@ -15,6 +15,7 @@ from landslip.errors import OptionError
 from landslip.files import Settings, parse_settings
 from landslip.parallel import usable_cores
 
+Clouds = Literal["auto", "off"]
 Device = Literal["auto", "cpu", "cuda"]
 Precision = Literal["auto", "fp32", "bf16"]
 Unit = Literal["m", "ft"]
@@ -66,6 +67,7 @@ class Options(Settings):
 
 class ModelOptions(Options):
     model: Path | None = option("FILE", "A model file. Default: the bundled model.")
+    clouds: Clouds = option("auto|off", "Default: cloud is left unmapped. off maps it too.", "auto")
 
 
 class CriteriaOptions(Options):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from landslip.api.docstrings import documented
 from landslip.files import StrPath
-from landslip.options import MATCH_IOU, Device, Precision, Window
+from landslip.options import MATCH_IOU, Clouds, Device, Precision, Window
 from landslip.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ def evaluate(
     exclude: StrPath | None = None,
     threshold: float | None = None,
     min_area: float | None = None,
+    clouds: Clouds = "auto",
     match_iou: float = MATCH_IOU,
     bands: Sequence[int] | None = None,
     range: tuple[float, float] | None = None,

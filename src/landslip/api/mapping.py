@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from landslip.api.docstrings import documented
 from landslip.files import StrPath
-from landslip.options import BLOCK, OUTPUTS, Device, Precision, Unit, Window
+from landslip.options import BLOCK, OUTPUTS, Clouds, Device, Precision, Unit, Window
 from landslip.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def detect(
     model: StrPath | None = None,
     threshold: float | None = None,
     min_area: float | None = None,
+    clouds: Clouds = "auto",
     outputs: str | Collection[str] = OUTPUTS,
     format: str | Collection[str] | None = None,
     dem: StrPath | None = None,

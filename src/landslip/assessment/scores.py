@@ -54,7 +54,8 @@ def score_results(
 
 
 def evaluate_model(dataset: Path, keywords: Mapping[str, Any], progress: Progress) -> Scores:
-    model, hardware = load_model(ModelOptions.of(keywords).model), Hardware.of(keywords)
+    detecting, hardware = ModelOptions.of(keywords), Hardware.of(keywords)
+    model = load_model(detecting.model)
     card, asked = (
         model.card.with_windowing(WindowOptions.of(keywords)),
         CriteriaOptions.of(keywords),
@@ -73,7 +74,8 @@ def evaluate_model(dataset: Path, keywords: Mapping[str, Any], progress: Progres
         examples = find_examples(dataset, labels, DatasetSettings.of(keywords))
         numbers = {example.image: number for number, example in enumerate(examples)}
         assessment = _assessment([(e.group, e.image.stem) for e in examples], keywords)
-        detector = Detector(card, open_engine(model, card.windowing, hardware), hardware.threads)
+        engine = open_engine(model, card.windowing, hardware)
+        detector = Detector(card, engine, hardware.threads, clouds=detecting.clouds == "auto")
         with assessment.writing():
             counts = over_cases(detector, examples, measure, progress)
             scores = assessment.finish(counts, f"{card.name} on {dataset.resolve().name}")

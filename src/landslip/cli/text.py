@@ -10,6 +10,8 @@ def summary(scene: Result) -> str:
     found = f"{scene['count']:,} landslide{'s' * (scene['count'] != 1)}"
     if scene["area_m2"] is not None:
         found += f", {scene['area_m2']:,.0f} m² of {scene['mapped_area_m2'] / 1e6:,.3f} km² mapped"
+    if cloud := scene.get("cloud_pixels"):
+        found += f"; {cloud / (cloud + scene['mapped_pixels']):.1%} of the ground lay under cloud"
     if "new_count" in scene:
         found += f"; {scene['new_count']:,} new and {scene['old_count']:,} old"
     if scene.get("unknown_count"):

@@ -18,9 +18,11 @@ from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.resample import resample
 from landslip.imagery.scene import Image, Scene
+from landslip.parallel import ordered_map
 
 NO_DATA = 255
 CLOUD_PERCENT = 50
+CLOUD_TILE = 512, 512
 _PERCENT = CERTAIN // 100
 
 
@@ -67,14 +69,33 @@ class FusedProbability:
         self.working_shape = working_shape
         self._scene, self._blocks, self._store, self._blur = scene, blocks, store, blur
         self._boxes = np.array([block.box for block in blocks])
-        self._outputs = 1 + clouds
+        self._clouds = clouds
 
     def read(self, box: Box) -> NDArray[np.uint8]:
-        return self.read_with_cloud(box)[0]
+        return self._read(box, 1 + self._may_be_cloudy(box))[0]
 
-    def read_with_cloud(self, box: Box) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
-        """The percents, and which of the pixels without one lie under cloud, if any can."""
-        outputs = min(self._outputs, max((len(f.sums) for _, f in self._under(box)), default=1))
+    def under_cloud(self, workers: int) -> tuple[int, float | None]:
+        """The pixels that cloud leaves unmapped, and their area in square metres."""
+
+        def count(box: Box) -> int:
+            return int(np.count_nonzero(self._read(box, 2)[1]))
+
+        boxes = [box for box in self.grid.box.tiles(CLOUD_TILE) if self._may_be_cloudy(box)]
+        counts = np.fromiter(ordered_map(count, boxes, workers), np.int64)
+        centres = np.reshape(boxes, (-1, 2, 2)).mean(axis=1).T
+        area = float(counts @ self.grid.pixel_area(*centres)) if self.grid.measurable else None
+        return int(counts.sum()), area
+
+    def _may_be_cloudy(self, box: Box) -> bool:
+        """Whether the blocks' highest sums for cloud there could add up to enough."""
+        under, highest = self._working_box(box), 0
+        for block, fused in self._parts(under) if self._clouds else ():
+            part = fused.sums[1:, *block.box.overlap(under).within(block.box)]
+            highest += int(part.max(initial=0))
+        return highest >= (CLOUD_PERCENT - 1) * _PERCENT
+
+    def _read(self, box: Box, outputs: int) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | bool]:
+        """The percents, and which of the pixels without one lie under cloud."""
         if self.working_shape != self.grid.shape or self._blur:
             # No data must not dilute its neighbours, so its share is divided out again.
             planes = partial(self._planes, outputs=outputs)
@@ -89,7 +110,8 @@ class FusedProbability:
             whole += _PERCENT // 2
             whole //= _PERCENT
             percents = list(whole.astype(np.uint8))
-        percent, cloud = percents[0], None
+        percent = percents[0]
+        cloud: NDArray[np.bool_] | bool = False
         if outputs > 1:
             cloud = (percents[1] >= CLOUD_PERCENT) & valid
             valid = valid & ~cloud
@@ -98,7 +120,7 @@ class FusedProbability:
         return percent, cloud
 
     def blank(self, box: Box) -> bool:
-        return not any(self._under(box))
+        return not any(self._parts(self._working_box(box)))
 
     def picture(self) -> NDArray[np.uint8]:
         """The scene for a person to see. A large one is not decoded again."""
@@ -124,10 +146,10 @@ class FusedProbability:
             if (fused := self._store[self._blocks[index]]) is not None:
                 yield self._blocks[index], fused
 
-    def _under(self, box: Box) -> Iterator[tuple[Block, Fused]]:
-        """The blocks with data that bear on a box of the scene's own grid."""
+    def _working_box(self, box: Box) -> Box:
+        """The upright box of the working grid that bears on one of the scene's own."""
         under = box.rescaled(self.grid.shape, self.working_shape).grown(1 + ceil(4 * self._blur))
-        return self._parts(self._upright(under))
+        return self._upright(under)
 
     def _sums(self, box: Box, outputs: int) -> tuple[NDArray[np.uint16], NDArray[np.bool_]]:
         box = self._upright(box)

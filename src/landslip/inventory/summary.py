@@ -54,6 +54,8 @@ class Origin(SceneFacts, total=False):
     engine: str
     precision: str
     windowing: dict[str, Any]
+    cloud_pixels: int
+    cloud_area_m2: float | None
     before: SceneFacts
 
 

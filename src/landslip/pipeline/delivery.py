@@ -81,7 +81,8 @@ class Delivery:
             if 0 < changes["unknown_count"] == len(landslides):
                 warnings.append(_covers_nothing("The earlier image"))
         if not landslides.mapped_pixels:
-            warnings.append("It has no data, so nothing was mapped.")
+            cause = "It is all under cloud" if origin.get("cloud_pixels") else "It has no data"
+            warnings.append(f"{cause}, so nothing was mapped.")
         read_by_report = [FILES["polygons"]] if FILES["report"] in self.files else []
         write_products(
             landslides, self.folder.stage, [*self.files, *read_by_report], workers, progress

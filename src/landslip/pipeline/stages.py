@@ -45,7 +45,8 @@ class Stages:
     @cached_property
     def _detector(self) -> Detector:
         request = self.plan.request
-        return Detector(request.card, self.engines.get(), self.workers, request.hardware.block)
+        block, clouds = request.hardware.block, request.detecting.clouds == "auto"
+        return Detector(request.card, self.engines.get(), self.workers, block, clouds)
 
     def _make(self, delivery: Delivery) -> Summary:
         plan, scene, stage = self.plan, self.scene, delivery.folder.stage
@@ -53,6 +54,7 @@ class Stages:
         origin = origin_of(scene.spec, plan.request.model, self._detector, shape)
         scratch = delivery.folder.scratch({"plan": plan.key, "origin": origin})
         fused, resumed = self._detector.run(scene, scratch, self.progress, shape)
+        origin["cloud_pixels"], origin["cloud_area_m2"] = fused.under_cloud(self.workers)
         earlier = stage / EARLIER if plan.stack.earlier else None
         if earlier:
             origin["before"] = facts = self._map_earlier(fused, scratch / "earlier", earlier)
