@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from landslip.errors import OptionError, OutputError
 
 StrPath = str | os.PathLike[str]
+StrPaths = StrPath | Sequence[StrPath]
 
 LOCK = ".landslip.lock"
 

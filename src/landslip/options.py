@@ -5,6 +5,7 @@ descriptions and the manual's table are all made from what stands here. Values a
 too, so the command passes them on as text. Nothing heavy may be imported.
 """
 
+import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -35,6 +36,10 @@ def _at_commas(value: object) -> object:
     return value.split(",") if isinstance(value, str) else value
 
 
+def _one_or_more(value: object) -> object:
+    return [value] if isinstance(value, str | os.PathLike) else value
+
+
 def _names(value: str | Collection[str]) -> list[str]:
     texts = [value] if isinstance(value, str) else value
     return [name.strip().lower() for text in texts for name in text.split(",")]
@@ -42,6 +47,7 @@ def _names(value: str | Collection[str]) -> list[str]:
 
 Indexes = Annotated[tuple[int, ...], BeforeValidator(_at_commas)]
 Range = Annotated[tuple[float, float], BeforeValidator(_at_commas)]
+Paths = Annotated[tuple[Path, ...], BeforeValidator(_one_or_more)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 
 
@@ -101,8 +107,10 @@ class ReadOptions(Options):
     nodata: float | None = option(
         "V", "For a file that declares no nodata value, or a wrong one.", allow_inf_nan=True
     )
-    aoi: Path | None = option("FILE", "Where to look: polygons, or a raster's non-zero pixels.")
-    exclude: Path | None = option("FILE", "Where not to look, in the same forms.")
+    aoi: Paths = option(
+        "FILE", "Where to look: polygons, or a raster's non-zero pixels.", (), repeats=True
+    )
+    exclude: Paths = option("FILE", "Where not to look, in the same forms.", (), repeats=True)
 
     @field_validator("range")
     @classmethod
@@ -117,6 +125,9 @@ class LabelOptions(Options):
 
     landslide_value: float | tuple[int, int, int] | None = option(
         "V", "The reference's value for landslide, if it has several."
+    )
+    where: str | None = option(
+        "SQL", "Which of the reference's rows, as in \"class = 'landslide'\"."
     )
     ignore_value: float | tuple[int, int, int] | None = option("V", "The masks' value for no data.")
 
@@ -181,6 +192,7 @@ class Hardware(Options):
 
 class DataOptions(Options):
     labels: Path | None = option("FILE", "The landslides of one scene, as polygons or a mask.")
+    all_checked: bool = option("", "The polygons are complete for the whole scene.", False)
     val: Path | None = option("DATASET", "Validate on this. Default: a split.")
     data: Path | None = option("DATASET", "Default: the one that the experiment names.")
     sheet: Path | None = option("FILE", "A data set's contact sheet. Default: a temporary PNG.")

@@ -11,7 +11,7 @@ import landslip
 from landslip.api.docstrings import parameter_help
 from landslip.cli.commands import app
 from landslip.options import declared, flag
-from tests.helpers import write_dataset
+from tests.helpers import pixel_box, write_dataset, write_polygons
 
 WITHOUT_TORCH = """
 import sys
@@ -92,7 +92,30 @@ def test_every_keyword_is_described_and_is_an_option_with_its_groups_default(nam
         assert keyword in parameter_help(operation)
         if parameter.kind is parameter.KEYWORD_ONLY and keyword not in ("output", "progress"):
             assert flag(keyword) in shown
-            assert str(parameter.default) == str(declared()[keyword][1].default)
+            assert str(parameter.default or None) == str(declared()[keyword][1].default or None)
+
+
+@pytest.mark.parametrize("twice", [["--threshold", 0.3, "--threshold", 0.6], ["-o", "elsewhere"]])
+def test_an_option_that_takes_one_value_refuses_two(tmp_path, scene, twice):
+    result = invoke("detect", scene, "-o", tmp_path / "out", *twice)
+    assert result.exit_code == 2
+    assert "takes one value" in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_areas_of_interest_and_exclusions_add_up(tmp_path, scene):
+    def area(name, *box):
+        return write_polygons(tmp_path / f"{name}.gpkg", [pixel_box(*box)])
+
+    options = ["--aoi", area("north", 0, 0, 100, 400), "--aoi", area("south", 400, 0, 500, 400)]
+    options += [
+        "--exclude",
+        area("west", 0, 0, 500, 50),
+        "--exclude",
+        area("east", 0, 350, 500, 400),
+    ]
+    result = invoke("detect", scene, "-o", tmp_path, "--json", *options)
+    assert json.loads(result.stdout)["scenes"][0]["mapped_pixels"] == 200 * 300
 
 
 def test_help_imports_nothing_heavy():

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from landslip.api.docstrings import documented
-from landslip.files import StrPath
+from landslip.files import StrPath, StrPaths
 from landslip.options import MATCH_IOU, Clouds, Device, Precision, Window
 from landslip.progress import Progress, silent
 
@@ -25,8 +25,9 @@ def score(
     threshold: float | None = None,
     match_iou: float = MATCH_IOU,
     pixel_size: float | None = None,
-    aoi: StrPath | None = None,
-    exclude: StrPath | None = None,
+    aoi: StrPaths | None = None,
+    exclude: StrPaths | None = None,
+    where: str | None = None,
     landslide_value: float | None = None,
     ignore_value: float | None = None,
     workers: int | None = None,
@@ -58,8 +59,8 @@ def evaluate(
     labels: StrPath | None = None,
     output: StrPath | None = None,
     overwrite: bool = False,
-    aoi: StrPath | None = None,
-    exclude: StrPath | None = None,
+    aoi: StrPaths | None = None,
+    exclude: StrPaths | None = None,
     threshold: float | None = None,
     min_area: float | None = None,
     clouds: Clouds = "auto",
@@ -68,6 +69,7 @@ def evaluate(
     range: tuple[float, float] | None = None,
     pixel_size: float | None = None,
     nodata: float | None = None,
+    where: str | None = None,
     landslide_value: float | None = None,
     ignore_value: float | None = None,
     window: Window | None = None,
@@ -102,14 +104,15 @@ def inspect(
     labels: StrPath | None = None,
     val: StrPath | None = None,
     sheet: StrPath | None = None,
+    where: str | None = None,
     landslide_value: float | None = None,
     ignore_value: float | None = None,
     bands: Sequence[int] | None = None,
     range: tuple[float, float] | None = None,
     pixel_size: float | None = None,
     nodata: float | None = None,
-    aoi: StrPath | None = None,
-    exclude: StrPath | None = None,
+    aoi: StrPaths | None = None,
+    exclude: StrPaths | None = None,
     progress: Progress = silent,
 ) -> dict[str, Any]:
     """Show how a scene, a data set or a model will be read.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from landslip.api.docstrings import documented
 from landslip.errors import require_training_extra
-from landslip.files import StrPath
+from landslip.files import StrPath, StrPaths
 from landslip.options import Device
 from landslip.progress import Progress, silent
 
@@ -27,8 +27,9 @@ def train(
     from_model: StrPath | None = None,
     val: StrPath | None = None,
     labels: StrPath | None = None,
-    aoi: StrPath | None = None,
-    exclude: StrPath | None = None,
+    all_checked: bool = False,
+    aoi: StrPaths | None = None,
+    exclude: StrPaths | None = None,
     steps: int | None = None,
     minutes: float | None = None,
     batch: int | None = None,
@@ -36,6 +37,7 @@ def train(
     range: tuple[float, float] | None = None,
     pixel_size: float | None = None,
     nodata: float | None = None,
+    where: str | None = None,
     landslide_value: float | None = None,
     ignore_value: float | None = None,
     pretrained: bool | StrPath | None = None,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from landslip.api.docstrings import documented
-from landslip.files import StrPath
+from landslip.files import StrPath, StrPaths
 from landslip.options import BLOCK, OUTPUTS, Clouds, Device, Precision, Unit, Window
 from landslip.progress import Progress, silent
 
@@ -38,8 +38,8 @@ def detect(
     range: tuple[float, float] | None = None,
     pixel_size: float | None = None,
     nodata: float | None = None,
-    aoi: StrPath | None = None,
-    exclude: StrPath | None = None,
+    aoi: StrPaths | None = None,
+    exclude: StrPaths | None = None,
     window: Window | None = None,
     stride: int | None = None,
     blur: float | None = None,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer, echo
+from typer import Argument, BadParameter, Exit, Option, Typer, echo
 
 import landslip
 from landslip.api.docstrings import parameter_help
@@ -44,9 +44,12 @@ def _add_command(operation: Callable[..., Any], as_text: Callable[[Any], str]) -
     as_json = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
     parameters.append(Parameter("json", Parameter.KEYWORD_ONLY, default=False, annotation=as_json))
 
+    single = {p.name for p in parameters if p.annotation.__metadata__[0].callback}
+
     def command(json: bool, **given: Any) -> None:
         # What was left out takes the operation's default, or None if it has none.
         keywords = {k: v for k, v in given.items() if v is not None or own[k].default is _NEEDED}
+        keywords |= {k: keywords[k][0] for k in single & keywords.keys()}
         run(operation, keywords, json, as_text)
 
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
@@ -59,20 +62,34 @@ def _parameter(own: Parameter, about: str | None) -> Parameter:
     name, needed = own.name, own.default is _NEEDED and "None" not in own.annotation
     kind: Any
     if name == "output":
-        kind, form = str, Option("--output", "-o", metavar="PATH", help=about)
+        kind, form = list[str], Option("--output", "-o", metavar="PATH", help=about, callback=_once)
     elif own.kind is not Parameter.KEYWORD_ONLY:
-        kind, form = list[str] if name == "scenes" else str, Argument(help=about)
+        kind, form = (
+            list[str] if name == "scenes" else str,
+            Argument(metavar=name.upper(), help=about),
+        )
     else:
         heading, field = declared()[name]
         metavar, repeats = field.json_schema_extra.values()
-        kind = bool if not metavar else list[str] if repeats else str
+        kind = list[str] if metavar else bool
         opposite = f"/--no-{name}" if kind is bool and own.default is None else ""
         form = Option(
-            flag(name) + opposite, metavar=metavar or None, help=about, rich_help_panel=heading
+            flag(name) + opposite,
+            metavar=metavar or None,
+            help=about,
+            rich_help_panel=heading,
+            callback=None if repeats or not metavar else _once,
         )
     default = _NEEDED if needed else None
     annotation: Any = Annotated[kind if needed else kind | None, form]
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _once(values: list[str] | None) -> list[str] | None:
+    """Typer would keep the last, and drop the others in silence."""
+    if values and len(set(values)) > 1:
+        raise BadParameter(f"it takes one value, and was given {' and '.join(values)}")
+    return values
 
 
 _add_command(landslip.detect, text.detections)

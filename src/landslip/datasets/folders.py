@@ -30,7 +30,7 @@ class DatasetSettings(ReadOptions, LabelOptions):
 
     def everywhere(self) -> Self:
         """For other ground, to which the area of interest does not apply."""
-        return self.model_copy(update={"aoi": None, "exclude": None})
+        return self.model_copy(update={"aoi": (), "exclude": ()})
 
     def read_options(self) -> ReadOptions:
         return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
@@ -109,7 +109,12 @@ def digest(examples: Sequence[Example]) -> str:
             repr(e.read_options.model_dump(exclude={"aoi", "exclude"})),
             [
                 content(path)
-                for path in (e.image, e.labels, e.read_options.aoi, e.read_options.exclude)
+                for path in (
+                    e.image,
+                    e.labels,
+                    *(e.read_options.aoi or [None]),
+                    *(e.read_options.exclude or [None]),
+                )
             ],
         )
         for e in examples
@@ -129,8 +134,10 @@ def settings_in(folder: Path, root: Path, stated: DatasetSettings) -> DatasetSet
     for place in (root / part for part in (*reversed(inner.parents), inner)):
         for file in (path for path in visible(place) if path.name.lower() == "dataset.toml"):
             values = read_toml(file)
-            for key in ("aoi", "exclude"):
-                if isinstance(values.get(key), str):
-                    values[key] = place / values[key]
             settings = parse_settings(DatasetSettings, settings.model_dump() | values, file)
-    return settings.model_copy(update=stated.model_dump(exclude_none=True))
+            beside = {
+                key: tuple(place / path for path in getattr(settings, key))
+                for key in values.keys() & {"aoi", "exclude"}
+            }
+            settings = settings.model_copy(update=beside)
+    return settings.model_copy(update=stated.model_dump(exclude_defaults=True))

@@ -50,7 +50,7 @@ class Subject(NamedTuple):
     def of(cls, spec: SceneSpec, run: str) -> "Subject":
         # Links are not followed: their names and their sidecars say how a scene is read.
         source = replace(spec.source, files=tuple(file.absolute() for file in spec.source.files))
-        paths = {key: value.absolute() for key, value in spec.options if isinstance(value, Path)}
+        paths = {k: tuple(map(Path.absolute, getattr(spec.options, k))) for k in ("aoi", "exclude")}
         spec = replace(spec, source=source, options=spec.options.model_copy(update=paths))
         return cls(_SPEC.dump_json(spec), _sizes(source), run)
 

@@ -1,6 +1,7 @@
 """Where on a scene to look: inside the area of interest, and outside what is excluded."""
 
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -43,35 +44,38 @@ def _area(path: Path, grid: Grid) -> PolygonOverlay | RasterArea:
 
 
 class Extent:
-    """`within`, if it is not empty, narrows it to those boxes of the grid."""
+    """Several areas of interest, or several exclusions, are taken together.
+
+    `within`, if it is not empty, narrows it to those boxes of the grid.
+    """
 
     def __init__(
         self,
         grid: Grid,
-        aoi: Path | None,
-        exclude: Path | None,
+        aoi: Sequence[Path],
+        exclude: Sequence[Path],
         scene: Path,
         within: Sequence[Box] = (),
     ) -> None:
-        self._within = within
-        self._aoi = _area(aoi, grid) if aoi else None
-        self._exclude = _area(exclude, grid) if exclude else None
-        self._shape = grid.shape
-        if self._aoi and not self._aoi.touches(grid.box):
+        self._within, self._shape = within, grid.shape
+        self._aoi, self._exclude = ([_area(path, grid) for path in own] for own in (aoi, exclude))
+        if aoi and not any(area.touches(grid.box) for area in self._aoi):
             raise DatasetError(
-                f"{aoi} marks no part of {scene}. Check that it is the right file and has the "
-                "right CRS."
+                f"{' with '.join(map(str, aoi))} marks no part of {scene}. Check that it is the "
+                "right file and has the right CRS."
             )
 
     def fingerprints(self) -> dict[str, str | None]:
-        areas = {"aoi": self._aoi, "exclude": self._exclude}
-        return {name: area.fingerprint() if area else None for name, area in areas.items()}
+        return {
+            name: " ".join(sorted(area.fingerprint() for area in areas)) or None
+            for name, areas in {"aoi": self._aoi, "exclude": self._exclude}.items()
+        }
 
     def touches(self, box: Box) -> bool:
         """False only where nothing in the box is wanted."""
         if self._within and all(place.overlap(box).empty for place in self._within):
             return False
-        return self._aoi is None or self._aoi.touches(box)
+        return not self._aoi or any(area.touches(box) for area in self._aoi)
 
     def read(self, box: Box) -> NDArray[np.bool_]:
         wanted = np.full(box.shape, not self._within)
@@ -79,8 +83,10 @@ class Extent:
             if not place.overlap(box).empty:
                 wanted[place.overlap(box).within(box)] = True
         if self._aoi and wanted.any():
-            wanted &= self._aoi.read(box)
-        return wanted & ~self._exclude.read(box) if self._exclude else wanted
+            wanted &= reduce(np.logical_or, (area.read(box) for area in self._aoi))
+        for area in self._exclude:
+            wanted &= ~area.read(box)
+        return wanted
 
     def read_at(self, box: Box, shape: Shape) -> NDArray[np.bool_]:
         """On the grid resampled to `shape`: the pixels of which any part is wanted."""

@@ -80,7 +80,7 @@ class Stack:
     @property
     def files(self) -> list[Path]:
         """All that is read, and so must not be written over."""
-        others = self.dem, self.scene.options.aoi, self.scene.options.exclude
+        others = self.dem, *self.scene.options.aoi, *self.scene.options.exclude
         scenes = filter(None, [self.scene, self.earlier])
         return [*(file for spec in scenes for file in spec.source.files), *filter(None, others)]
 

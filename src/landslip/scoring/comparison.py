@@ -91,7 +91,7 @@ class Comparison:
                     summary = summary_beside(self.prediction)
                     stated = (record or (summary["settings"] if summary else {})).get("pixel_size")
                     return grid_of(dataset, stated or self.settings.pixel_size)
-        return _grid_over_polygons([self.truth, self.prediction, self.settings.aoi])
+        return _grid_over_polygons([self.truth, self.prediction, *self.settings.aoi])
 
 
 def _grid_over_polygons(paths: list[Path | None]) -> Grid:

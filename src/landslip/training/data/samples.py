@@ -184,7 +184,7 @@ def load_samples(
 def require_both_classes(samples: Sequence[Sample], examples: Sequence[Example]) -> None:
     first, landslide = examples[0], sum(sample.landslide for sample in samples)
     more = f" and the other {len(examples) - 1} files" if len(examples) > 1 else ""
-    within = f" within {first.read_options.aoi}" if first.read_options.aoi else ""
+    within = "".join(f" within {path}" for path in first.read_options.aoi)
     labels = f"{first.labels or first.image}{more}{within}"
     if not samples:
         raise DatasetError(f"{first.image}{more}: no pixel{within} has both data and a label.")
