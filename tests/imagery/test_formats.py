@@ -1,17 +1,20 @@
 """The same ground in any file gives the same pixels."""
 
+import os
+
 import numpy as np
 import PIL.Image
+import PIL.ImageOps
 import pytest
 import rasterio.shutil
 from rasterio.control import GroundControlPoint
-from rasterio.enums import ColorInterp
+from rasterio.enums import ColorInterp, Resampling
 
 import landslip
 from landslip.errors import SceneError
 from landslip.imagery.box import Box
+from landslip.imagery.products import find_sources
 from landslip.imagery.scene import open_scene
-from landslip.imagery.source import find_sources
 from landslip.options import ReadOptions
 from tests.helpers import PLAIN, metres, read_whole, write_raster
 
@@ -108,9 +111,10 @@ def tagged(*names):
         ("rgb", {"descriptions": ["SR_B3", "SR_B2", "SR_B1"]}),
         ("bgr", tagged("blue", "green", "red")),
         ("bgrn", tagged("blue", "green", "red", "undefined")),
-        ("rgbn", tagged("red", "green", "blue", "alpha")),
+        ("rgbn", tagged("red", "green", "blue", "undefined")),
         ("bgr", {"descriptions": ["B2", "B3", "B4"], **tagged("red", "green", "blue")}),
         ("bgrn", {"descriptions": ["Blue", "Green", "Red", "Near-infrared"]}),
+        ("nbngr", {"descriptions": ["coastal_blue", "blue", "green_i", "green", "red"]}),
         ("nbgr", {"descriptions": ["B01", "B02", "B03", "B04"]}),
         ("nbgrn", {"descriptions": ["coastal_blue", "blue", "green", "Red (665 nm)", "red edge"]}),
     ],
@@ -148,6 +152,47 @@ def test_bands_that_are_missing_or_in_doubt_name_the_option(tmp_path, count, say
     )
     with pytest.raises(SceneError, match="--bands asks for"):
         open_scene(path, options=ReadOptions(bands=(1, 1, count + 1)))
+
+
+def test_the_colour_tags_that_gdal_gives_any_four_bytes_are_no_evidence(tmp_path, rgb):
+    path = write_raster(tmp_path / "bgrn.tif", np.concatenate([rgb[::-1], rgb[1:2] // 2 + 120]))
+    with pytest.raises(SceneError, match="--bands"):
+        open_scene(path)
+    np.testing.assert_array_equal(read_whole(path, bands=(3, 2, 1)).pixels, rgb)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photograph_is_read_upright(tmp_path, rgb, orientation):
+    exif = PIL.Image.Exif()
+    exif[274] = orientation
+    PIL.Image.fromarray(np.dstack(rgb)).save(tmp_path / "a.jpg", quality=98, exif=exif)
+    upright = np.asarray(PIL.ImageOps.exif_transpose(PIL.Image.open(tmp_path / "a.jpg")), int)
+    assert np.abs(np.dstack(read_whole(tmp_path / "a.jpg").pixels) - upright).mean() < 1
+    (tmp_path / "a.jgw").write_text("2\n0\n0\n-2\n101\n199\n")  # a GIS shows it as stored
+    assert np.abs(read_whole(tmp_path / "a.jpg").pixels - rgb.astype(int)).mean() < 3
+
+
+@pytest.mark.parametrize("beside", [False, True])
+@pytest.mark.parametrize("fault", ["none", "other picture", "edited since", "empty"])
+@pytest.mark.parametrize("resampling", [Resampling.nearest, Resampling.average])
+def test_overviews_are_used_only_if_they_show_the_scene(
+    tmp_path, hillside, beside, fault, resampling
+):
+    now = hillside[0].repeat(2, 1).repeat(2, 2)
+    then = {"other picture": now[:, ::-1], "empty": 0 * now}.get(fault, now).copy()
+    if fault == "edited since":
+        then[:, 300:600, 200:500] = 200
+    path = write_raster(tmp_path / "a.tif", then, tiled=True)
+    with rasterio.Env(TIFF_USE_OVR=beside), rasterio.open(path, "r+") as file:
+        file.build_overviews([2, 4], resampling)
+    with rasterio.open(path, "r+") as file:
+        file.write(now)
+    os.utime(path, (0, 0))  # as a copy may leave it
+    scene = open_scene(path)
+    assert scene.spec.overviews == (2 if fault == "none" else 0)
+    expected = now.reshape(3, 125, 8, 100, 8).mean((2, 4))
+    assert np.abs(scene.read(Box.of((125, 100)), (125, 100)).pixels - expected).mean() < 4
+    assert np.abs(scene.thumbnail(125).pixels - expected).mean() < 10
 
 
 def test_control_points_are_refused_with_the_cure(tmp_path, rgb):

@@ -12,6 +12,7 @@ from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.resample import resample
 from landslip.imagery.scene import open_scene
+from landslip.imagery.values import ValueReader
 from tests.helpers import EAST, METRE, NORTH, UTM, iou, mask_of, metres, write_raster
 
 sides = st.tuples(st.integers(1, 60), st.integers(1, 60))
@@ -79,7 +80,7 @@ def test_a_south_up_scene_has_exactly_the_same_landslides(tmp_path, scene, hills
 
 
 def test_a_drone_orthophoto_is_read_from_its_overviews_and_mapped_on_its_own_grid(
-    tmp_path, hillside
+    tmp_path, hillside, monkeypatch
 ):
     ground = hillside[0][:, 40:200, 30:190]
     fine = ground.repeat(16, axis=1).repeat(16, axis=2)
@@ -89,11 +90,10 @@ def test_a_drone_orthophoto_is_read_from_its_overviews_and_mapped_on_its_own_gri
     expected = mask_of(write_raster(tmp_path / "coarse.tif", ground))
     assert iou(mask_of(path), np.kron(expected, np.ones((16, 16)))) > 0.95
 
-    with rasterio.open(path, "r+") as file:  # so that reading the full size would show
-        file.write(np.full_like(fine, 9))
-    np.testing.assert_array_equal(
-        open_scene(path).read(Box.of((160, 160)), (160, 160)).pixels, ground
-    )
+    scene, widths, read = open_scene(path), set(), ValueReader.read
+    monkeypatch.setattr(ValueReader, "read", lambda *a: widths.add(a[1].width) or read(*a))
+    np.testing.assert_array_equal(scene.read(Box.of((160, 160)), (160, 160)).pixels, ground)
+    assert widths == {320}
 
 
 def test_far_coarser_pixels_are_said_in_the_log_and_in_the_report(tmp_path, hillside, caplog):

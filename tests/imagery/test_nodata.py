@@ -157,7 +157,9 @@ def test_cloud_along_the_edge_does_not_hide_a_collar_beside_dark_ground(tmp_path
     np.testing.assert_array_equal(read_whole(path).valid, valid)
 
 
-@pytest.mark.parametrize("where", ["inside", "at the edge", "large, and fading out"])
+@pytest.mark.parametrize(
+    "where", ["inside", "at the edge", "wide, at the edge", "in a corner", "large, and fading out"]
+)
 def test_a_pure_white_scar_is_not_a_collar(tmp_path, hillside, where):
     pixels = hillside[0].astype(float)
     rows, columns = np.indices((500, 400))
@@ -165,6 +167,10 @@ def test_a_pure_white_scar_is_not_a_collar(tmp_path, hillside, where):
         pixels[:, 50:350, 50:350] = 255
     elif where == "at the edge":
         pixels[:, :70, 100:160] = 255
+    elif where == "wide, at the edge":
+        pixels[:, :110, 100:280] = 255
+    elif where == "in a corner":
+        pixels[:, np.hypot(rows, columns) < 130 + 20 * np.sin(rows / 12)] = 255
     else:
         pixels += np.clip(600 - 3 * np.hypot(rows, columns - 200), 0, None)
     assert read_whole(
@@ -255,6 +261,18 @@ def test_the_small_white_corners_of_a_turned_scene(tmp_path, hillside):
     rows, columns = np.abs(np.indices((500, 400)) - np.reshape([249.5, 199.5], (2, 1, 1)))
     valid = rows + columns < 400
     path = write_raster(tmp_path / "a.tif", np.where(valid, hillside[0], np.uint8(255)))
+    np.testing.assert_array_equal(read_whole(path).valid, valid)
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("legs", [(40, 40), (15, 130), (90, None)])
+def test_a_small_white_wedge_or_tile_in_one_corner(tmp_path, hillside, legs, turns):
+    rows, columns = np.indices((400, 400)) + 0.5
+    fill = (
+        rows / legs[0] + columns / legs[1] < 1 if legs[1] else np.maximum(rows, columns) < legs[0]
+    )
+    valid = ~np.rot90(fill, turns)
+    path = write_raster(tmp_path / "a.tif", np.where(valid, hillside[0][:, :400], np.uint8(255)))
     np.testing.assert_array_equal(read_whole(path).valid, valid)
 
 

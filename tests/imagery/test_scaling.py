@@ -4,7 +4,7 @@ import pytest
 from landslip.imagery.box import Box
 from landslip.imagery.scene import open_scene
 from landslip.options import ReadOptions
-from tests.helpers import iou, mask_of, read_whole, write_raster
+from tests.helpers import iou, mask_of, pixel_box, read_whole, write_polygons, write_raster
 
 
 def encoded(pixels, black, white, dtype):
@@ -55,11 +55,39 @@ def test_plain_forest_is_not_stretched_into_landslides(tmp_path, hillside, encod
     assert not mask_of(path).any()
 
 
-def test_cloud_does_not_push_the_ground_into_black(tmp_path, hillside):
+@pytest.mark.parametrize("share", [0.05, 0.45, 0.8])
+@pytest.mark.parametrize(
+    ("black", "white", "dtype", "profile"),
+    [
+        (0, 3000, "uint16", {}),
+        (0, 3000, "uint16", {"nbits": 15}),
+        (1000, 4000, "uint16", {}),
+        (7273, 18_182, "uint16", {}),
+        (0, 0.3, "float32", {}),
+    ],
+)
+@pytest.mark.parametrize("cloud", [(1.8, 3.7), (2.3, 3.3), (3, 6)], ids=str)
+def test_cloud_and_snow_do_not_move_the_scaling(
+    tmp_path, hillside, share, black, white, dtype, profile, cloud
+):
+    """`cloud` is in whites. Its edge is soft, its bands differ a little, and it may saturate."""
+    values, rng = encoded(hillside[0], black, white, "float64"), np.random.default_rng(0)
+    bright = rng.uniform(*cloud, (500, 400)) * rng.uniform(0.95, 1, (3, 500, 400))
+    opacity = np.clip((500 * share - np.arange(500)) / 15, 0, 1)[:, None]
+    values += opacity * (np.minimum(black + bright * (white - black), 65_535) - values)
+    scaling = open_scene(
+        write_raster(tmp_path / "a.tif", values.astype(dtype), **profile)
+    ).spec.scaling
+    assert (scaling.black[0], scaling.white[0]) == pytest.approx((black, white))
+
+
+def test_excluded_ground_does_not_move_the_scaling(tmp_path, hillside):
     values = encoded(hillside[0], 0, 3000, "uint16")
-    values[:, 100:200, 100:300] = np.random.default_rng(0).integers(7000, 9900, (100, 200))
-    ground = read_whole(write_raster(tmp_path / "a.tif", values)).pixels[:, 250:]
-    assert np.median(ground) > 0.5 * np.median(hillside[0])
+    values[:, :300] = np.uint16([[[9000]], [[6000]], [[3000]]]) + values[:, :300] // 9
+    path = write_raster(tmp_path / "a.tif", values)
+    area = write_polygons(tmp_path / "desert.gpkg", [pixel_box(0, 0, 300, 400)])
+    assert open_scene(path).spec.scaling.white[0] > 3000
+    assert open_scene(path, options=ReadOptions(exclude=area)).spec.scaling.white[0] == 3000
 
 
 def test_full_16_bits_with_shadows_near_landsat_s_offset_keep_their_black(tmp_path):

@@ -117,6 +117,18 @@ def test_a_dem_that_was_enlarged_by_nearest_neighbour_keeps_its_slope(tmp_path, 
     assert fields["aspect_deg"][0] == pytest.approx(aspect, abs=3)
 
 
+@pytest.mark.parametrize("unit", [1, 0.5])
+def test_rounded_heights_on_gentle_ground_are_not_taken_for_an_enlarged_dem(tmp_path, unit):
+    rows, columns = np.indices((500, 400))
+    heights = 300 + (rows + columns / 2) / 13 + 0.7 * np.clip(rows - 240, 0, 20)
+    path = write_raster(tmp_path / "dem.tif", np.float32(heights // unit * unit))
+    dem = Dem(path, Grid((500, 400), metres(), CRS.from_string(UTM)))
+    along = np.arange(100.5, 300)
+    _, east, north = dem.at(along, np.full(200, 250.5), np.zeros(200, int))
+    assert dem.cell_in_pixels == pytest.approx(1)
+    assert np.hypot(east, north).mean() == pytest.approx(0.78, abs=0.15)
+
+
 def test_level_ground_faces_nowhere(tmp_path):
     fields = terrain(write_dem(tmp_path / "dem.tif", plane(0, 0)))
     assert fields["slope_deg"] == [0]

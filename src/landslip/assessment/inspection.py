@@ -10,9 +10,10 @@ from landslip.datasets.folders import DatasetSettings, find_examples
 from landslip.datasets.layout import labelled_folders
 from landslip.errors import OptionError
 from landslip.files import StrPath
+from landslip.imagery.products import find_sources
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.scene import open_scene
-from landslip.imagery.source import find_sources, rasters_in
+from landslip.imagery.source import rasters_in
 from landslip.model.file import load_model
 from landslip.options import DataOptions, ModelOptions
 from landslip.pipeline.provenance import describe

@@ -54,7 +54,7 @@ class Cropped:
 
 
 class FusedProbability:
-    """With `clouds`, what is more likely cloud than not is no data."""
+    """With `clouds`, what the model or the product takes for cloud is no data."""
 
     def __init__(
         self,
@@ -78,9 +78,13 @@ class FusedProbability:
         """The pixels that cloud leaves unmapped, and their area in square metres."""
 
         def count(box: Box) -> int:
-            return int(np.count_nonzero(self._read(box, 2)[1]))
+            cloud = self._read(box, 1 + self._may_be_cloudy(box))[1]
+            return 0 if cloud is None else int(np.count_nonzero(cloud))
 
-        boxes = [box for box in self.grid.box.tiles(CLOUD_TILE) if self._may_be_cloudy(box)]
+        masked = self._clouds and self._scene.spec.quality
+        tiles = [box for box in self.grid.box.tiles() if not self.blank(box)]
+        parts = (part for box in tiles for part in box.tiles(CLOUD_TILE))
+        boxes = [box for box in parts if masked or self._may_be_cloudy(box)]
         counts = np.fromiter(ordered_map(count, boxes, workers), np.int64)
         centres = np.reshape(boxes, (-1, 2, 2)).mean(axis=1).T
         area = float(counts @ self.grid.pixel_area(*centres)) if self.grid.measurable else None
@@ -94,7 +98,7 @@ class FusedProbability:
             highest += int(part.max(initial=0))
         return highest >= (CLOUD_PERCENT - 1) * _PERCENT
 
-    def _read(self, box: Box, outputs: int) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | bool]:
+    def _read(self, box: Box, outputs: int) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
         """The percents, and which of the pixels without one lie under cloud."""
         if self.working_shape != self.grid.shape or self._blur:
             # No data must not dilute its neighbours, so its share is divided out again.
@@ -110,10 +114,12 @@ class FusedProbability:
             whole += _PERCENT // 2
             whole //= _PERCENT
             percents = list(whole.astype(np.uint8))
-        percent = percents[0]
-        cloud: NDArray[np.bool_] | bool = False
+        percent, cloud = percents[0], self._scene.cloud(box) if self._clouds else None
         if outputs > 1:
-            cloud = (percents[1] >= CLOUD_PERCENT) & valid
+            found = percents[1] >= CLOUD_PERCENT
+            cloud = found if cloud is None else cloud | found
+        if cloud is not None:
+            cloud &= valid
             valid = valid & ~cloud
         if not valid.all():
             percent[~valid] = NO_DATA

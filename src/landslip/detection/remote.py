@@ -15,6 +15,7 @@ from landslip.detection.fusion import Fused, fuse_block
 from landslip.detection.hardware import open_engine
 from landslip.detection.windows import Block, Windows
 from landslip.errors import OptionError, SceneError
+from landslip.imagery.archives import on_disk
 from landslip.imagery.raster import gdal_options
 from landslip.imagery.scene import Scene
 from landslip.imagery.source import Source
@@ -51,7 +52,9 @@ class Subject(NamedTuple):
         # Links are not followed: their names and their sidecars say how a scene is read.
         source = replace(spec.source, files=tuple(file.absolute() for file in spec.source.files))
         paths = {k: tuple(map(Path.absolute, getattr(spec.options, k))) for k in ("aoi", "exclude")}
-        spec = replace(spec, source=source, options=spec.options.model_copy(update=paths))
+        spec = replace(
+            spec, source=source, quality=None, options=spec.options.model_copy(update=paths)
+        )
         return cls(_SPEC.dump_json(spec), _sizes(source), run)
 
 
@@ -74,7 +77,9 @@ def fuse(
 
 
 def _sizes(source: Source) -> tuple[int, ...]:
-    return tuple(size for _, size, _ in source.fingerprint()) if source.path.exists() else ()
+    return (
+        tuple(size for _, size, _ in source.fingerprint()) if on_disk(source.path).exists() else ()
+    )
 
 
 @lru_cache(1)

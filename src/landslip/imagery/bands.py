@@ -1,12 +1,15 @@
 """Which of a file's bands are the ones that a model asks for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from landslip.errors import SceneError
-from landslip.imagery.raster import Dataset
+from landslip.imagery.raster import Dataset, open_raster
+from landslip.imagery.sensors import Sentinel2, band_code, sensor_of
+from landslip.imagery.values import find_alpha
+from landslip.imagery.virtual import origins
 
 RGB = ("red", "green", "blue")
 
@@ -33,10 +36,8 @@ COLOUR = BandSpec(RGB)
 
 _INITIALS = {"r": "red", "g": "green", "b": "blue", "n": "nir"}
 _COLOURS = ("red", "green", "blue", "nir")
-_NUMBERED = {"b2": "blue", "b3": "green", "b4": "red", "b8": "nir"}
-"""Sentinel-2's numbers, whose first three are Landsat 8's and 9's too."""
-
 _ONLY_THEIRS = {"b8a", "b9", "b10", "b11", "b12"}
+"""Bands that show the numbers to be Sentinel-2's, whose colours are Landsat 8's and 9's too."""
 
 _NOT_A_COLOUR = re.compile(
     r"(?<![a-z])(b\d|swir|[tmv]ir|nd[vws]i|thermal|infra|edge|coastal|pan(?![a-z])|[vh]{2}\b|elev|slope)",
@@ -60,8 +61,11 @@ def _words(description: str) -> list[str]:
     return re.findall(r"[a-z]+\d*[a-z]?", description.lower())
 
 
-def band_names(descriptions: Sequence[str | None]) -> list[str]:
-    """The colour that each description, such as 'Red (665 nm)' or 'B04', means; else its text."""
+def band_names(descriptions: Sequence[str | None], numbers: Mapping[str, str] = {}) -> list[str]:
+    """The colour that each description, such as 'Red (665 nm)' or 'B04', means; else its text.
+
+    `numbers` are the sensor's, if it is known.
+    """
     codes = [
         {re.sub("^b0", "b", word) for word in _words(text or "") if re.match(r"b\d", word)}
         for text in descriptions
@@ -70,9 +74,10 @@ def band_names(descriptions: Sequence[str | None]) -> list[str]:
     # Where there is a B1 it is blue, as on Landsat 7 and PlanetScope, or it only counts bands.
     padded = any("b04" in _words(text or "") for text in descriptions)
     numbered = padded or "b1" not in present or bool(present & _ONLY_THEIRS)
+    numbers = numbers or (Sentinel2.codes if numbered else {})
     return [
         _colour(text or "")
-        or next((_NUMBERED[code] for code in own if numbered and code in _NUMBERED), None)
+        or next((numbers[code] for code in own if code in numbers), None)
         or (text or "").strip().lower()
         for text, own in zip(descriptions, codes, strict=True)
     ]
@@ -86,7 +91,7 @@ def _colour(description: str) -> str | None:
     if re.search("near ?infra", text):
         return "nir"
     colours = set(words) & set(_COLOURS)
-    if len(colours) == 1 and not {"edge", "coastal", "deep", "infra"} & set(words):
+    if len(colours) == 1 and not {"edge", "coastal", "deep", "infra", "i"} & set(words):
         return colours.pop()
     return None
 
@@ -101,6 +106,32 @@ def _name_other_bands(descriptions: Sequence[str], colours: Sequence[str]) -> bo
     if codes == ["3", "2", "1"] or unknown == ["b1", "b2", "b3"]:
         return False
     return any(_NOT_A_COLOUR.search(text) for text in unknown)
+
+
+def described_as(dataset: Dataset, path: Path) -> list[str]:
+    """Each band's name, as its description, its sensor or a VRT's sources give it; else ''."""
+    sensor = sensor_of(path)
+    texts = list(dataset.descriptions)
+    if dataset.count == 1:
+        texts = [texts[0] or band_code(path)]
+    elif sensor and set(band_names(texts)).isdisjoint(_COLOURS) and find_alpha(dataset) is None:
+        texts = list(sensor.layouts.get(dataset.count, texts))
+    if dataset.driver == "VRT" and path.suffix.lower() == ".vrt":
+        sources = [origins(dataset, path, band) for band in dataset.indexes]
+        texts = [text or _of_sources(own) for text, own in zip(texts, sources, strict=True)]
+        sensor = sensor or next((sensor_of(own[0][0]) for own in sources if own), None)
+    return band_names(texts, sensor.codes if sensor else {})
+
+
+def _of_sources(sources: Sequence[tuple[Path, int]]) -> str:
+    """The name of a VRT's band. Of a mosaic's many sources, the first speaks for all."""
+    if not sources or not sources[0][0].exists():
+        return ""
+    file, band = sources[0]
+    with open_raster(file) as dataset:
+        if dataset.count == 1 and band_code(file):
+            return band_code(file) or ""
+        return "".join(described_as(dataset, file)[band - 1 : band])
 
 
 def _known_as(dataset: Dataset) -> list[str]:
@@ -158,7 +189,7 @@ def choose_bands(
             )
         return tuple(given)
 
-    described = band_names(dataset.descriptions)
+    described = described_as(dataset, path)
     if all(described.count(name) == 1 for name in wanted):
         return tuple(described.index(name) + 1 for name in wanted)
     known = _known_as(dataset)
@@ -167,10 +198,12 @@ def choose_bands(
 
     numbers = tuple(band for band in dataset.indexes if band != alpha)
     tagged = [colour.name for colour in dataset.colorinterp]
+    if "alpha" in tagged and alpha is None:  # GDAL tags any four 8-bit bands as RGBA
+        tagged = [""] * dataset.count
     if all(tagged.count(name) == 1 for name in wanted):
         numbers = tuple(tagged.index(name) + 1 for name in wanted)
     said = [own if own in _COLOURS else tag for own, tag in zip(described, tagged, strict=True)]
-    texts = [dataset.descriptions[band - 1] or "" for band in numbers]
+    texts = [dataset.descriptions[band - 1] or described[band - 1].upper() for band in numbers]
     in_doubt = set(wanted) <= set(_COLOURS) and _name_other_bands(
         texts, [described[band - 1] for band in numbers]
     )

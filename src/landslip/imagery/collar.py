@@ -27,8 +27,9 @@ CELL, SAMPLED_CELLS = 48, 40
 LEAST_CONTACT = 24
 """Pixels along the scene's edge."""
 
-LARGE = {"black": (0.02, 0.005), "white": (0.08, 0.05)}
-"""A collar holds this share of the scene's edge, or this share of its area."""
+LARGE = {"black": (0.02, 0.005), "white": (0.2, 0.2)}
+"""A collar holds this share of the scene's edge, or this share of its area. A smaller one fills
+two corners, or is a wedge or a tile in one, which no scar is."""
 
 NOISE = 6
 RINGING = {"black": 18, "white": 60}
@@ -208,8 +209,20 @@ def _large_parts(
     corners = parts[[0, 0, -1, -1], [0, -1, 0, -1]]
     if np.count_nonzero(corners) >= 2:  # a slightly turned scene
         large[corners] = True
+    for part, near in enumerate(scipy.ndimage.find_objects(parts), 1):
+        if not large[part] and contact[part] * 2 * sum(shape) >= LEAST_CONTACT:
+            large[part] = _is_cut_off(parts[near] == part, rim[near])
     large &= contact * 2 * sum(shape) >= LEAST_CONTACT
     return parts, (np.flatnonzero(large[1:]) + 1).tolist()
+
+
+def _is_cut_off(part: Mask, rim: Mask) -> bool:
+    """Whether a part lies along two edges, and ends in straight lines across its bounding box."""
+    if min(part.shape) < 3 or np.count_nonzero(part & rim) < 0.85 * sum(part.shape):
+        return False
+    rows, columns = (np.indices(part.shape) + 0.5) / np.reshape(part.shape, (2, 1, 1))
+    wedges = [down + across < 1 for down in (rows, 1 - rows) for across in (columns, 1 - columns)]
+    return any(np.mean(part != outline) < 0.04 for outline in (*wedges, True))
 
 
 def _widened(mask: Mask, pixels: int) -> Mask:

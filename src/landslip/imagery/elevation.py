@@ -31,6 +31,7 @@ INLAND = 50
 FINEST_CELL = 1.0
 """Metres. Below this, slope is that of boulders and trees."""
 
+ROUNDINGS = 1, 0.5, 0.25, 0.1
 SAMPLE_SIDE = 512
 MOST_CELLS = 3000**2
 _AROUND = np.arange(-1, 2)
@@ -163,12 +164,17 @@ def _tread(samples: list[NDArray[np.float32]]) -> int:
     """How many cells wide the steps are, in a DEM that was enlarged by nearest neighbour.
 
     That is what a GIS does by default, and on its level treads most of the slope would be lost.
+    Rounding the heights also makes steps on gentle ground, but of just one unit, which don't count.
     """
-    widths = []
+    widths, heights = [], np.hstack([[], *(sample[np.isfinite(sample)] for sample in samples)])
+    unit = next(
+        (u for u in ROUNDINGS if np.allclose(heights / u, (heights / u).round(), 0, 0.02)), 0
+    )
     for lines in (*samples, *(sample.T for sample in samples)):
-        line, place = np.nonzero(np.abs(np.diff(lines[::8])) > 0)
-        between = np.diff(place)[np.diff(line) == 0]
-        if len(between) > 3 * len(np.unique(line)):  # a cliff or two are no staircase
+        line, place = np.nonzero((rises := np.abs(np.diff(lines[::8]))) > 0)
+        high = rises[line, place] > 1.5 * unit
+        between = np.diff(place)[(np.diff(line) == 0) & high[1:] & high[:-1]]
+        if len(between) > 3 * len(np.unique(line[high])):  # a cliff or two are no staircase
             widths.append(int(np.percentile(between, 25)))
     return min(widths, default=1)
 

@@ -43,7 +43,8 @@ def check_size(dataset: Dataset, path: Path) -> None:
 def check_dataset(dataset: Dataset, path: Path) -> None:
     """Refuse a scene that is too large, not optical, or not yet on a map grid."""
     check_size(dataset, path)
-    if dataset.driver in ("ENVI", "EHdr"):  # GDAL would read the missing part as zeros
+    # GDAL would read the missing part as zeros.
+    if dataset.driver in ("ENVI", "EHdr") and path.exists():
         values = dataset.height * dataset.width * dataset.count
         if path.stat().st_size < values * np.dtype(dataset.dtypes[0]).itemsize:
             raise SceneError(f"{path} is cut short. Copy or download it again.")

@@ -9,9 +9,11 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import rasterio
+from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from landslip.errors import SceneError
+from landslip.imagery.archives import gdal_name, is_archive, members, on_disk
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.hdf5 import HDF5_SUFFIXES, PIXEL_SIZE_TAG, open_chip
@@ -40,9 +42,13 @@ def gdal_settings() -> Iterator[None]:
 
 def open_raster(path: Path, **options: Any) -> Dataset:
     try:
-        path.stat()
+        on_disk(path).stat()
         chip = open_chip(path) if path.suffix.lower() in HDF5_SUFFIXES else None
-        return rasterio.open(path.absolute(), **options) if chip is None else chip
+        dataset = rasterio.open(gdal_name(path), **options) if chip is None else chip
+        if _is_turned(dataset):
+            dataset.close()
+            return rasterio.open(gdal_name(path), apply_orientation="YES", **options)
+        return dataset
     except FileNotFoundError as error:
         raise SceneError(f"{path} does not exist. Check the name and the folder.") from error
     except UnicodeError as error:
@@ -50,10 +56,20 @@ def open_raster(path: Path, **options: Any) -> Dataset:
     except OSError as error:
         if os.path.isdir(path):  # noqa: PTH112 (pathlib raises where it may not look)
             raise SceneError(f"{path} holds no raster that can be read.") from error
+        if is_archive(path):
+            raise SceneError(
+                f"{path} holds no raster among its {len(members(path))} files."
+            ) from error
         raise SceneError(
             f"{path} cannot be opened as a raster ({error}). "
             "Give a complete GeoTIFF, JPEG 2000, PNG, JPEG, VRT or other file that GDAL reads."
         ) from error
+
+
+def _is_turned(dataset: Dataset) -> bool:
+    """Whether a photograph is stored on its side. A GIS ignores that in one that is on the map."""
+    plain = dataset.driver == "JPEG" and dataset.transform.is_identity
+    return plain and dataset.tags().get("EXIF_Orientation", "1") != "1"
 
 
 def grid_of(dataset: Dataset, pixel_size: float | None = None) -> Grid:
@@ -92,7 +108,7 @@ class Handles:
             dataset = self._opener() if self._opener else open_raster(self.path)
         try:
             yield dataset
-        except RasterioError as error:
+        except (RasterioError, CPLE_BaseError) as error:
             raise SceneError(
                 f"{self.path} is damaged or cut short ({error.__cause__ or error}). "
                 "Copy or download it again."

@@ -11,24 +11,27 @@ from numpy.typing import NDArray
 from landslip.errors import SceneError
 from landslip.imagery.bands import BandSpec
 from landslip.imagery.raster import Dataset
+from landslip.imagery.sensors import Sensor
 
-FULL_SCALES = {
-    **dict.fromkeys([1, 100, 255, 10_000, 32_767, 65_535], 0.6),
-    **dict.fromkeys([1023, 2047, 4095, 16_383], 0.8),  # bright reflectance lies just below these
-}
-"""The values of white that are in use, and the share of each that a scene must reach to mean it."""
+WHITE = 0.3
+"""The reflectance that becomes 255, as zero becomes 0. The bundled model is trained for this."""
 
-DARK_QUARTER_AT_MOST = 80 / 255
-"""The cap on gain. In a scene of plain forest the brightest trees must not become white."""
+ENCODINGS = (
+    *((7273, 10_909), (5000, 15_000), (1000, 3000), (0.1, WHITE), (-32_768, 65_535)),
+    *((0, white) for white in (WHITE, 1, 100, 255, 3000, 10_000, 65_535)),
+)
+"""Black, and the span from there to white: Landsat's two levels, Sentinel-2's as integers and as
+floats, signed 16 bits, and then those with no offset."""
 
-MIDDLE_AT_LEAST = 40 / 255
-"""The floor on gain. Cloud and snow must not push the ground into black."""
+BIT_DEPTHS = 1023, 2047, 4095, 16_383, 65_535
 
-KNOWN_OFFSETS = (0.1, 1000.0, 5000.0, 7273.0)
-"""Zero reflectance in Sentinel-2 since 2022 (as floats too), and in Landsat's levels 1 and 2."""
+QUARTILE = 0.08, 0.33
+"""The least and the most that the ground's lower quartile of brightness may be, of white. The
+most keeps plain forest from being stretched into scars."""
 
-DIMMEST_MIDDLE = 22 / 255
-"""A scene may be this dark on a scale that it states, or that its brightest pixels point to."""
+NEUTRAL, CLOUD = 0.7, 6
+"""Cloud and snow have each band above the first share of the brightest, and are the second times
+as bright as that quartile."""
 
 
 @dataclass(frozen=True)
@@ -71,68 +74,88 @@ def with_ranges(optical: Scaling, band_spec: BandSpec, sample: NDArray[Any], pat
     return Scaling(black, white, optical.basis)
 
 
-def decide_scaling(dataset: Dataset, bands: Sequence[int], stored: NDArray[Any]) -> Scaling:
-    """Scaling from what the file states, and otherwise from a sample (bands, n) of its data."""
+def decide_scaling(
+    dataset: Dataset,
+    bands: Sequence[int],
+    stored: NDArray[Any],
+    sensor: Sensor | None,
+    names: Sequence[str],
+) -> Scaling:
+    """From what the product states, or the file, and otherwise from a sample (bands, n)."""
     count = len(bands)
+    scales = np.array([dataset.scales[band - 1] or 1 for band in bands])
+    offsets = np.array([dataset.offsets[band - 1] for band in bands])
+    if sensor and (stated := _of_product(sensor, names, stored)):
+        return stated
     bits = int(dataset.tags(bands[0], "IMAGE_STRUCTURE").get("NBITS", 0))
     if all(dataset.dtypes[band - 1] == "uint8" for band in bands):
         return Scaling.uniform(0, 2 ** (bits or 8) - 1, count, "bit depth")
     if not stored.size:
         return Scaling.uniform(0, 255, count, "no data to scale")
 
-    scales = np.array([dataset.scales[band - 1] or 1 for band in bands])
-    offsets = np.array([dataset.offsets[band - 1] for band in bands])
-    values = stored * scales[:, None] + offsets[:, None]
-    basis = "values"
-    if (scales != 1).any() or offsets.any():
-        basis = "scale, offset and values"
-    elif stored.dtype.kind in "iu":
-        if bits and _middle(values) >= DIMMEST_MIDDLE * 2**bits:
+    values, tagged = (
+        stored * scales[:, None] + offsets[:, None],
+        (scales != 1).any() or offsets.any(),
+    )
+    if stored.dtype.kind in "iu" and not tagged:
+        # Sentinel-2 states 15 bits, and fills a tenth of them.
+        if 0 < bits < 15 and _ground(values)[0] >= QUARTILE[0] * 2**bits:
             return Scaling.uniform(0, 2**bits - 1, count, "bit depth")
         step = int(np.gcd.reduce(stored.ravel()))
         if step and stored.min() >= 0 and stored.max() <= 255 * step and np.ptp(stored) > 8 * step:
             return Scaling.uniform(0, 255 * step, count, "8-bit values in a wider type")
-
-    black = 0.0 if offsets.any() else _black(values)
-    white = black + (abs(_white(values - black)) or 1)
-    lows, highs = (black - offsets) / scales, (white - offsets) / scales
+    black, span = _encoding(values, may_be_shifted=not offsets.any())
+    lows, highs = (black - offsets) / scales, (black + span - offsets) / scales
+    basis = "scale, offset and values" if tagged else "values"
     return Scaling(tuple(lows.tolist()), tuple(highs.tolist()), basis)
 
 
-def _middle(values: NDArray[np.float64]) -> float:
-    return float(np.quantile(values.mean(axis=0), 0.6))
+def _of_product(sensor: Sensor, names: Sequence[str], stored: NDArray[Any]) -> Scaling | None:
+    """None if it does not say, or if the values were changed after they got the product's name."""
+    stated = [sensor.reflectance(name) for name in names]
+    if None in stated or stored.dtype.kind == "f":
+        return None
+    gains, offsets = np.array(stated).T
+    if stored.size:
+        reflectance = stored * gains[:, None] + offsets[:, None]
+        if np.quantile(reflectance, 0.05) < -0.02 or reflectance.max() < 0.1 * WHITE:
+            return None
+    black, white = (tuple(((end - offsets) / gains).round(3).tolist()) for end in (0, WHITE))
+    return Scaling(black, white, f"{sensor.name}'s reflectance")
 
 
-def _brightest(values: NDArray[np.float64]) -> float:
-    return float(np.quantile(values.max(axis=0), 0.99999))
+def _ground(values: NDArray[np.float64]) -> tuple[float, float]:
+    """Its lower quartile of brightness, and the least white that it allows, whatever the cloud.
+
+    The bright end is taken from coloured pixels alone, since a grey scar and a cloud look alike.
+    """
+    brightness, highest = values.mean(axis=0), values.max(axis=0)
+    neutral = values.min(axis=0) >= NEUTRAL * highest
+    quartile = np.quantile(brightness, 0.05)
+    for _ in range(3):
+        quartile = np.quantile(
+            brightness[~neutral | (brightness <= CLOUD * max(quartile, 0))], 0.25
+        )
+    coloured = np.quantile(np.where(neutral, 0, highest), 0.998)
+    return float(quartile), float(max(quartile / QUARTILE[1], coloured))
 
 
-def _black(values: NDArray[np.float64]) -> float:
-    """Zero, unless the darkest pixels show that the values are shifted."""
-    darkest, middle = float(np.quantile(values.min(axis=0), 0.001)), _middle(values)
-    shade, span = middle - darkest, _brightest(values) - darkest
-    if darkest < -0.1 * shade:  # shifted down, as signed data may be
-        lowest = -(2.0 ** np.ceil(np.log2(-darkest)))
-        return float(lowest) if lowest in (-128, -32_768) and darkest < 0.7 * lowest else darkest
-    if values.max() > 60_000:  # under any known offset, that would be brighter than snow
-        return 0.0
-    fitting = [offset for offset in KNOWN_OFFSETS if 0.9 * offset <= darkest <= 1.9 * offset]
-    black = max((offset for offset in fitting if middle > 1.05 * offset), default=0.0)
-    varied = span > min(2.5 * shade, darkest - black) > 0
-    if varied and darkest - black > max(shade, 0.35 * span):
-        # Ground this varied has shadows, and no haze lifts them so far.
-        return darkest - 0.03 * span
-    return black
-
-
-def _white(values: NDArray[np.float64]) -> float:
-    """A full scale that the values point to, or their bright end within the limits on gain."""
-    brightest, middle, top = _brightest(values), _middle(values), float(values.max())
-    least = float(np.quantile(values.mean(axis=0), 0.25)) / DARK_QUARTER_AT_MOST
-    if np.mean(values == top) > 1e-4 and 0.6 * least <= top <= middle / DIMMEST_MIDDLE:
-        return top  # whoever made the scene clipped it here
-    for full, share in sorted(FULL_SCALES.items()):
-        reached = max(brightest, least) >= share * full and middle >= DIMMEST_MIDDLE * full
-        if reached and max(brightest / 1.02, 0.6 * least) <= full:
-            return full
-    return max(min(brightest, middle / MIDDLE_AT_LEAST), least)
+def _encoding(values: NDArray[np.float64], may_be_shifted: bool) -> tuple[float, float]:
+    """Black and the span. A known encoding is taken if any fits, so that other ground in the
+    scene, or another cut of it, changes nothing."""
+    darkest = float(np.quantile(values.min(axis=0), 0.001))
+    for black, span in ENCODINGS if may_be_shifted else ():
+        near = black and -0.035 <= (darkest - black) / span <= 0.3
+        if near and span / 12 <= _ground(values - black)[1] <= 1.25 * span:
+            return black, span
+    quartile, white = _ground(values)
+    above = _ground(values - darkest)[1]
+    if may_be_shifted and (darkest < -0.1 * above or 0.75 * quartile < darkest < 2 * above):
+        return darkest - 0.03 * above, 1.1 * above or 1
+    top = values.max()
+    for full in BIT_DEPTHS:
+        if 0.85 * full <= top <= full and quartile >= QUARTILE[0] * full:
+            return 0, full
+    spans = [span for black, span in ENCODINGS if not black and span >= 0.8 * white]
+    usual = spans and (spans[0] in (WHITE, 3000) or spans[0] <= 2 * white)
+    return 0, spans[0] if usual else white or 1

@@ -13,6 +13,8 @@ from landslip.imagery.bands import COLOUR, RGB, BandSpec
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.extent import Extent
 from landslip.imagery.gaps import Holes
+from landslip.imagery.overlay import RasterOverlay
+from landslip.imagery.overviews import overviews_hold
 from landslip.imagery.raster import Handles, unwritten
 from landslip.imagery.resample import resample
 from landslip.imagery.source import Source
@@ -38,6 +40,7 @@ class Scene:
         self._overviews = [
             Handles(self.path, partial(spec.source.open, level)) for level in range(spec.overviews)
         ]
+        self._quality = RasterOverlay(spec.quality.path, self.grid) if spec.quality else None
         self._has_gaps = bool(spec.values.marks or spec.gaps)
 
     def read(self, box: Box, shape: Shape) -> Image:
@@ -78,6 +81,13 @@ class Scene:
                 wanted &= self.spec.read(dataset, box).valid
         return wanted
 
+    def cloud(self, box: Box) -> NDArray[np.bool_] | None:
+        """Where the product's own mask, if it has one, marks cloud or its shadow."""
+        if not (self._quality and self.spec.quality):
+            return None
+        stored, reached = self._quality.read(box)
+        return self.spec.quality.cloud(stored) & reached
+
     def thumbnail(self, longest: int, box: Box | None = None) -> Image:
         """The scene or a part, decimated to at most `longest` pixels a side."""
         if box not in (None, self.grid.box):
@@ -112,6 +122,7 @@ class Scene:
             "bands": spec.values.bands,
             "range": [spec.scaling.black, spec.scaling.white],
             "nodata": spec.nodata_marks,
+            **({"quality": Source.of(spec.quality.path).fingerprint()} if spec.quality else {}),
             **self.extent.fingerprints(),
         }
 
@@ -121,7 +132,7 @@ class Scene:
             return self.spec.sample(dataset)
 
     def close(self) -> None:
-        for handles in (self._full, *self._overviews):
+        for handles in filter(None, (self._full, self._quality, *self._overviews)):
             handles.close()
 
     def _resampled(self, box: Box, shape: Shape) -> Image:
@@ -165,6 +176,12 @@ def open_scene(
     """Probe a scene, and keep it open with what that has decoded."""
     source = source if isinstance(source, Source) else Source.of(source)
     handles = Handles(source.path, source.open)
+    with handles.borrow() as dataset:
+        stale = not overviews_hold(dataset, source)
+    if stale:
+        handles.close()
+        source = replace(source, overviews=False)
+        handles = Handles(source.path, source.open)
     with handles.borrow() as dataset:
         spec = probe(dataset, source, band_spec, options or ReadOptions(), prefix)
     return Scene(replace(spec, within=tuple(within)), handles)

@@ -1,5 +1,6 @@
 """Probing a scene once, into a description from which it can be read with no more guessing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,17 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, with_config
 
-from landslip.imagery.bands import BandSpec, choose_bands, layout_of
+from landslip.errors import SceneError
+from landslip.imagery.bands import BandSpec, choose_bands, described_as, layout_of
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.collar import Collar, find_collars
+from landslip.imagery.extent import Extent
 from landslip.imagery.gaps import Holes, StandIns, find_holes, find_stand_ins
 from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset, check_grid
+from landslip.imagery.products import is_mask
+from landslip.imagery.quality import QualityMask
 from landslip.imagery.raster import Dataset, grid_of
 from landslip.imagery.scaling import Scaling, decide_scaling, with_ranges
+from landslip.imagery.sensors import Sensor, sensor_of
 from landslip.imagery.source import Source
 from landslip.imagery.synthetic import SYNTHETIC_TAG
 from landslip.imagery.values import ValueReader, Values, find_alpha, patches, shrunk
+from landslip.imagery.virtual import origins
 from landslip.options import ReadOptions
 
 ENOUGH_SAMPLES = 20_000
@@ -38,8 +45,10 @@ class SceneSpec:
     gaps: tuple[Holes | Collar | StandIns, ...] = ()
     """The no data that it does not declare."""
     scaling: Scaling = Scaling((), (), "")  # noqa: RUF009 (it is frozen)
+    sensor: str | None = None
+    date: str | None = None
+    quality: QualityMask | None = None
     overviews: int = 0
-    """How many of the file's can be trusted."""
     striped: bool = False
     synthetic: bool = False
     within: tuple[Box, ...] = ()
@@ -63,11 +72,15 @@ class SceneSpec:
         return self._without_gaps(values, Box.of(shape), shape)
 
     def sample(self, dataset: Dataset) -> NDArray[Any]:
-        """Stored values (bands, n) of valid pixels from all over the scene."""
-        parts = [self.read(dataset, box) for box in patches(self.grid.shape)]
-        if len(parts) > 1 and sum(part.valid.sum() for part in parts) < ENOUGH_SAMPLES:
-            parts.append(self.decimated(dataset, 2048))
-        return np.concatenate([part.bands[:, part.valid] for part in parts], axis=1)
+        """Stored values (bands, n) of pixels from all over the scene, but for excluded ground."""
+        extent, parts = Extent(self.grid, (), self.options.exclude, self.source.path), []
+        for box in patches(self.grid.shape):
+            bands, valid = self.read(dataset, box)
+            parts.append(bands[:, valid & extent.read(box)])
+        if len(parts) > 1 and sum(part.shape[1] for part in parts) < ENOUGH_SAMPLES:
+            bands, valid = self.decimated(dataset, 2048)
+            parts.append(bands[:, valid & extent.read_at(Box.of(valid.shape), valid.shape)])
+        return np.concatenate(parts, axis=1)
 
     def _without_gaps(self, values: Values, box: Box, shape: Shape) -> Values:
         for gap in self.gaps:
@@ -80,6 +93,15 @@ def declared_spec(
 ) -> SceneSpec:
     """What a scene's header and the user say of it. `prefix` begins the names of its options."""
     check_dataset(dataset, source.path)
+    if (
+        is_mask(source.path)
+        and not options.bands
+        and dataset.count in (1, 8)
+        and len(band_spec.names) > 1
+    ):
+        raise SceneError(
+            f"{source.path} is a product's quality mask. Give the image that it goes with."
+        )
     grid, alpha, layout = (
         grid_of(dataset, options.pixel_size),
         find_alpha(dataset),
@@ -89,9 +111,6 @@ def declared_spec(
     given = options.bands or band_spec.numbers.get(layout)
     bands = choose_bands(dataset, source.path, band_spec.names, given, alpha, f"{prefix}bands")
     values = ValueReader.of(dataset, bands, alpha, options.nodata)
-    overviews = len(dataset.overviews(bands[0]))
-    if overviews and values.masked and not _overviews_are_masked(dataset, source, bands[0]):
-        overviews = 0
     holes = find_holes(dataset, bands[0])
     return SceneSpec(
         source,
@@ -101,7 +120,7 @@ def declared_spec(
         layout,
         values,
         gaps=(holes,) if holes else (),
-        overviews=overviews,
+        overviews=len(dataset.overviews(bands[0])) if source.overviews else 0,
         striped=dataset.block_shapes[0][1] == dataset.width,
         synthetic=SYNTHETIC_TAG in dataset.tags(),
     )
@@ -113,10 +132,13 @@ def probe(
     """The declared description, with what it leaves open found from the pixels."""
     spec = declared_spec(dataset, source, band_spec, options, prefix)
     spec = replace(spec, gaps=(*spec.gaps, *find_collars(dataset, spec.values)))
+    sensor = _sensor(dataset, source, spec.values.bands)
+    if sensor:
+        spec = replace(spec, sensor=sensor.name, date=sensor.date, quality=sensor.quality())
     sample = np.empty((len(band_spec.names), 0), np.uint8)
-    if spec.values.dtype != np.uint8:
+    if spec.values.dtype != np.uint8 or sensor:
         sample = spec.sample(dataset)
-        if stand_ins := find_stand_ins(sample):
+        if spec.values.dtype != np.uint8 and (stand_ins := find_stand_ins(sample)):
             spec, row = replace(spec, gaps=(*spec.gaps, stand_ins)), (1, sample.shape[1])
             sample = sample[:, ~stand_ins.covers(sample[:, None], Box.of(row), row)[0]]
     optical = band_spec.optical
@@ -124,16 +146,24 @@ def probe(
         black, white = options.range or (0, 1)
         scaling = Scaling.uniform(black, white, len(optical), "--range" if optical else "the model")
     else:
-        scaling = decide_scaling(
-            dataset, [spec.values.bands[at] for at in optical], sample[optical]
+        numbers, described = (
+            [spec.values.bands[at] for at in optical],
+            described_as(dataset, source.path),
         )
+        names = [
+            described[band - 1] or band_spec.names[at]
+            for at, band in zip(optical, numbers, strict=True)
+        ]
+        scaling = decide_scaling(dataset, numbers, sample[optical], sensor, names)
     if band_spec.ranges:
         scaling = with_ranges(scaling, band_spec, sample, source.path)
     return replace(spec, scaling=scaling)
 
 
-def _overviews_are_masked(dataset: Dataset, source: Source, band: int) -> bool:
-    """Overviews that were made before the mask show everything, and do not say so."""
-    glance = {"indexes": band, "out_shape": shrunk(dataset.shape, 64)}
-    with source.open(0) as overview:
-        return not overview.read_masks(**glance).all() or dataset.read_masks(**glance).all()
+def _sensor(dataset: Dataset, source: Source, bands: Sequence[int]) -> Sensor | None:
+    """The scene's own, or that of the one product whose bands a VRT stacks."""
+    if source.path.suffix.lower() != ".vrt":
+        return sensor_of(source.path)
+    files = [[file for file, _ in origins(dataset, source.path, band)] for band in bands]
+    one = {len(own) for own in files} == {1} and len({own[0].parent for own in files}) == 1
+    return sensor_of(files[0][0]) if one else None

@@ -25,6 +25,9 @@ class SceneFacts(TypedDict, total=False):
 
     name: Required[str]
     scene: list[str]
+    sensor: str | None
+    date: str | None
+    cloud_mask: str | None
     width: int
     height: int
     crs: str | None

@@ -10,8 +10,9 @@ from typing import cast
 from landslip.detection.detector import working_shape
 from landslip.errors import DatasetError, LandslipError, OptionError, OutputError, SceneError
 from landslip.imagery.limits import check_grid
+from landslip.imagery.products import find_sources
 from landslip.imagery.raster import gdal_options, gdal_settings, grid_of
-from landslip.imagery.source import Source, find_sources
+from landslip.imagery.source import Source
 from landslip.inventory.summary import Detections, Summary
 from landslip.parallel import ordered_map
 from landslip.pipeline.engines import Engines

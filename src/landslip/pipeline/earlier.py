@@ -12,9 +12,9 @@ from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset
 from landslip.imagery.overlay import on_one_grid
 from landslip.imagery.placing import in_terms_of, placer
+from landslip.imagery.products import find_sources
 from landslip.imagery.raster import grid_of
 from landslip.imagery.scene import Scene, open_scene
-from landslip.imagery.source import find_sources
 from landslip.imagery.spec import SceneSpec
 from landslip.options import BeforeOptions, ReadOptions
 

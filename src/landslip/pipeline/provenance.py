@@ -42,6 +42,9 @@ def describe(spec: SceneSpec, card: Card, shape: Shape | None = None) -> SceneFa
     return {
         "name": spec.source.name,
         "scene": [str(file.resolve()) for file in spec.source.files],
+        "sensor": spec.sensor,
+        "date": spec.date,
+        "cloud_mask": spec.quality.path.name if spec.quality else None,
         "width": grid.shape[1],
         "height": grid.shape[0],
         "crs": grid.crs.to_string() if grid.crs else None,

@@ -1,0 +1,72 @@
+"""Zip and tar files as folders: `product.zip/GRANULE/x.jp2` is a path like any other."""
+
+import os
+import tarfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from landslip.errors import SceneError
+
+_HANDLERS = {".zip": "vsizip", ".tar": "vsitar", ".tgz": "vsitar", ".tar.gz": "vsitar"}
+
+
+def is_archive(path: Path) -> bool:
+    return path.name.lower().endswith(tuple(_HANDLERS)) and os.path.isfile(path)  # noqa: PTH113
+
+
+def on_disk(path: Path) -> Path:
+    """The archive that holds a path, or else the path itself."""
+    return next(filter(is_archive, path.parents), path)
+
+
+def gdal_name(path: Path) -> str:
+    archive = on_disk(path)
+    if archive == path:
+        return str(path.absolute())
+    handler = next(name for end, name in _HANDLERS.items() if archive.name.lower().endswith(end))
+    return f"/{handler}/{{{archive.absolute()}}}/{path.relative_to(archive).as_posix()}"
+
+
+def members(archive: Path) -> list[Path]:
+    """Every file in an archive, without hidden ones and the debris of archivers."""
+    with _opened(archive) as opened:
+        if isinstance(opened, zipfile.ZipFile):
+            names = [member.filename for member in opened.infolist() if not member.is_dir()]
+        else:
+            names = [member.name for member in opened if member.isfile()]
+    paths = (Path(name.lstrip("/")) for name in names)
+    return sorted(archive / p for p in paths if not any(s.startswith((".", "__")) for s in p.parts))
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The files directly in a folder, which may be an archive or lie in one."""
+    if is_archive(archive := on_disk(folder / "file")):
+        return [path for path in members(archive) if path.parent == folder]
+    return sorted(folder.glob("[!.]*"))
+
+
+def read_text(path: Path) -> str:
+    """A product's metadata, whose keys and numbers are ASCII whatever the rest is."""
+    archive = on_disk(path)
+    if archive == path:
+        return path.read_text("latin-1")
+    name = path.relative_to(archive)
+    with _opened(archive) as opened:
+        if isinstance(opened, zipfile.ZipFile):
+            return opened.read(name.as_posix()).decode("latin-1")
+        file = opened.extractfile(next(member for member in opened if Path(member.name) == name))
+        return file.read().decode("latin-1") if file else ""
+
+
+@contextmanager
+def _opened(archive: Path) -> Iterator[zipfile.ZipFile | tarfile.TarFile]:
+    try:
+        zipped = archive.suffix.lower() == ".zip"
+        with zipfile.ZipFile(archive) if zipped else tarfile.open(archive) as opened:
+            yield opened
+    except (zipfile.BadZipFile, tarfile.TarError, EOFError, OSError) as error:
+        raise SceneError(
+            f"{archive} is damaged or cut short ({error}). Copy or download it again."
+        ) from error

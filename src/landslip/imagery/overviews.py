@@ -1,0 +1,60 @@
+"""Whether a file's overviews show it as it now is. They outlive edits, and can be left empty."""
+
+from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from landslip.imagery.box import Box
+from landslip.imagery.raster import Dataset
+from landslip.imagery.source import Source
+
+SIDE, CELLS = 32, 4
+"""Patches of this many pixels of an overview are compared by the means of so many cells a side."""
+
+PLACES = 5
+"""Patches a side at the first level, where an edit may be small. The coarser are made from it."""
+
+TOLERANCE = 0.35
+"""Of a patch's standard deviation. Resampling by nearest neighbour stays well within it."""
+
+
+def overviews_hold(dataset: Dataset, source: Source) -> bool:
+    """A COG's are written with it. Others are compared, each level with the next finer."""
+    levels = range(len(dataset.overviews(1))) if dataset.count else ()
+    if not levels or dataset.tags(ns="IMAGE_STRUCTURE").get("LAYOUT") == "COG":
+        return True
+    beside = Path(f"{source.path}.ovr")
+    if beside.exists() and beside.stat().st_mtime < source.path.stat().st_mtime:
+        return False
+    with ExitStack() as stack:
+        overviews = [stack.enter_context(source.open(level)) for level in levels]
+        pairs = pairwise([dataset, *overviews])
+        return all(_agree(fine, coarse, PLACES if fine is dataset else 2) for fine, coarse in pairs)
+
+
+def _agree(fine: Dataset, coarse: Dataset, places: int) -> bool:
+    shape = min(SIDE, coarse.height), min(SIDE, coarse.width)
+    tops, lefts = (
+        {int((at + 0.5) / places * (length - side)) for at in range(places)}
+        for length, side in zip(coarse.shape, shape, strict=True)
+    )
+    for box in (Box.of(shape, top, left) for top in tops for left in lefts if min(shape) == SIDE):
+        ours, theirs = _patch(fine, box.rescaled(coarse.shape, fine.shape)), _patch(coarse, box)
+        difference = np.abs(_cells(ours) - _cells(theirs)).mean()
+        if difference > TOLERANCE * ours.std() + 0.02 * np.abs(ours).mean():
+            return False
+    return True
+
+
+def _patch(dataset: Dataset, box: Box) -> NDArray[np.float64]:
+    """The first band, with zero for no data, so that a mask which came later shows too."""
+    values = dataset.read(1, window=box.window, masked=True).astype(np.float64)
+    return np.nan_to_num(values.filled(0), posinf=0, neginf=0)
+
+
+def _cells(patch: NDArray[np.float64]) -> NDArray[np.float64]:
+    rows = np.array_split(patch, CELLS)
+    return np.array([[cell.mean() for cell in np.array_split(row, CELLS, axis=1)] for row in rows])
