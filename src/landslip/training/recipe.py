@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from landslip.errors import OptionError
 from landslip.files import Settings, StrPath, parse_settings, read_toml, sha256
@@ -38,7 +38,8 @@ Augmentation = Literal[
 
 _OPTIONAL = (
     "freeze teachers teaching least_side seek_scale validation_limit focus close_ups other_tiles "
-    "plain_share pasting clouds cloud_share encoder_rate coarsest_sensor"
+    "plain_share pasting clouds cloud_share encoder_rate coarsest_sensor "
+    "freeze_norms group_zoom"
 ).split()
 """Stored runs are filed under their recipe's identity, so a field that was not always there is
 part of it only when it is used."""
@@ -60,6 +61,7 @@ class Recipe(Settings):
     """Whether a new network's encoder is pretrained, or the file that holds its weights."""
     bands: tuple[str, ...] | Literal["all"] = Field(default=RGB, min_length=1)
     freeze: Literal[0, 2, 4, 8, 16] = 0
+    freeze_norms: bool = False
     teachers: tuple[str, ...] = ()
     teaching: float = Field(default=0.5, gt=0, le=1)
 
@@ -73,6 +75,7 @@ class Recipe(Settings):
     group_weights: dict[str, NonNegativeFloat] = {}
     anchors: int = Field(default=100, ge=1, le=1000)
     zoom: tuple[float, float] = (0.7, 1.4)
+    group_zoom: dict[str, PositiveFloat] = {}
     close_ups: float = Field(default=0, ge=0, le=1)
     focus: float = Field(default=0, ge=0, le=1)
     pasting: float = Field(default=0, ge=0, le=1)
@@ -84,7 +87,9 @@ class Recipe(Settings):
     augment: tuple[Augmentation, ...] = ()
     plain_share: float = Field(default=0, ge=0, le=1)
 
-    loss: Literal["lce+dice", "lce", "dice", "cross-entropy"] = "lce+dice"
+    loss: Literal["lce+dice", "lce", "dice", "cross-entropy", "cross-entropy+tile-dice"] = (
+        "lce+dice"
+    )
     smoothing: float = Field(default=0.04, ge=0, lt=1)
     limit: float = Field(default=0.01, ge=0, lt=1)
     k: float = Field(default=0.5, gt=0)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from landslip.training.data.anchors import BalancedSampler, TileSampler, UniformSampler
 from landslip.training.data.augment import augment
-from landslip.training.data.compositing import paste, paste_cloud
+from landslip.training.data.compositing import paste, paste_cloud, widen_cloud
 from landslip.training.data.mosaic import MosaicSampler
 from landslip.training.data.samples import Planes, Sample
 from landslip.training.optim.losses import CLOUD
@@ -48,7 +48,8 @@ class Batches:
     ) -> None:
         self._sampler = SAMPLERS[recipe.sampler](samples, recipe)
         self._scars = MosaicSampler(samples, recipe) if recipe.pasting else None
-        cloudy = recipe.model_copy(update={"group_weights": {}, "focus": 0.5})
+        equally = {sample.example.group: 1 for sample in clouds}
+        cloudy = recipe.model_copy(update={"group_weights": equally, "focus": 0.5})
         self._clouds = MosaicSampler(clouds, cloudy) if clouds else None
         self._recipe, self._rank, self._processes = recipe, rank, processes
         self._optical = samples[0].band_spec.optical
@@ -81,4 +82,4 @@ class Batches:
             else:
                 tile = cloudy
         plain = recipe.plain_share and rng.random() < recipe.plain_share
-        return augment(tile, self._optical, () if plain else recipe.augment, rng)
+        return widen_cloud(augment(tile, self._optical, () if plain else recipe.augment, rng))

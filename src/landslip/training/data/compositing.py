@@ -17,6 +17,7 @@ from landslip.training.optim.losses import CLOUD, IGNORE
 Field = NDArray[np.float32]
 """A value for each pixel of a tile."""
 
+RIM = 2
 OPAQUE = 0.4
 """The opacity from which cloud is labelled as such. Under less, a scar can still be seen."""
 
@@ -84,6 +85,15 @@ def paste_cloud(tile: Planes, donor: Planes, rng: Generator) -> None:
         dark = min(np.median(clear), 0.7 * bright) if clear.size else 0.3 * bright
         thickness = ((brightness - dark) / max(bright - dark, 1)).clip(0, None)
         _cloud_over(tile, _blurred(cloud, 2) * thickness * np.float32(rng.uniform(1.2, 2.5)), rng)
+
+
+def widen_cloud(tile: Planes) -> Planes:
+    """Label a rim as cloud too. Its wisps look like scars, and hide what is under them."""
+    cloud = tile[-1] == CLOUD
+    if cloud.any():
+        near = cv2.dilate(cloud.view(np.uint8), np.ones((2 * RIM + 1,) * 2, np.uint8)) > 0
+        tile[-1, near & (tile[-1] != 1) & (tile[-1] != IGNORE)] = CLOUD
+    return tile
 
 
 def _cloud_over(tile: Planes, density: Field, rng: Generator) -> None:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from landslip.errors import OptionError
 from landslip.imagery.box import Box, Shape
 from landslip.training.data.samples import CELL, Planes, Sample
+from landslip.training.optim.losses import STABLE
 from landslip.training.recipe import Recipe
 
 CUT_ANYWAY = 0.25
@@ -77,6 +78,7 @@ class MosaicSampler:
     def __init__(self, samples: Sequence[Sample], recipe: Recipe) -> None:
         self._recipe = recipe
         weights = _group_weights(samples, recipe.group_weights)
+        self._slide_free = set(weights) - {s.example.group for s in samples if s.landslide}
         self._anywhere, self._on_landslides = (_Places(samples, weights, c) for c in (2, 3))
 
     def draw(self, rng: Generator, number: int, side: int) -> list[Planes]:
@@ -84,20 +86,19 @@ class MosaicSampler:
 
     def on_landslides(self, rng: Generator, side: int) -> Planes:
         """A tile that is sure to be near one."""
-        return self._fill_from(
-            self._on_landslides.draw(rng), self._zoom(rng), (side, side), rng, False
-        )
+        return self._fill((side, side), rng, focused=True)
 
-    def _fill(self, shape: Shape, rng: Generator, cut: bool = False) -> Planes:
-        places = self._on_landslides if rng.random() < self._recipe.focus else self._anywhere
-        zoom = self._zoom(rng)
-        return self._fill_from(places.draw(rng), zoom, shape, rng, cut)
-
-    def _zoom(self, rng: Generator) -> float:
-        zoom = exp(rng.uniform(log(self._recipe.zoom[0]), log(self._recipe.zoom[1])))
-        if self._recipe.close_ups and rng.random() < self._recipe.close_ups:
-            zoom = self._recipe.zoom[1] * CLOSEST ** rng.random()
-        return zoom
+    def _fill(
+        self, shape: Shape, rng: Generator, cut: bool = False, focused: bool = False
+    ) -> Planes:
+        recipe = self._recipe
+        places = self._on_landslides if focused or rng.random() < recipe.focus else self._anywhere
+        zoom = exp(rng.uniform(log(recipe.zoom[0]), log(recipe.zoom[1])))
+        if recipe.close_ups and rng.random() < recipe.close_ups:
+            zoom = recipe.zoom[1] * CLOSEST ** rng.random()
+        place = places.draw(rng)
+        zoom *= recipe.group_zoom.get(place[0].example.group, 1)
+        return self._fill_from(place, zoom, shape, rng, cut)
 
     def _fill_from(
         self, place: Place, zoom: float, shape: Shape, rng: Generator, cut: bool
@@ -107,7 +108,10 @@ class MosaicSampler:
         axis = int(rng.integers(2)) if shape[0] == shape[1] else int(shape[1] > shape[0])
         length = shape[axis]
         if not (cut or length > reach) or length < 2 * LEAST_PIECE:
-            return _warp(place, zoom, shape, rng)
+            piece = _warp(place, zoom, shape, rng)
+            if self._recipe.teachers and place[0].example.group in self._slide_free:
+                piece[-1, piece[-1] == 0] = STABLE
+            return piece
         most = max(min(reach, length - LEAST_PIECE), LEAST_PIECE)
         own = int(rng.integers(max(most * 2 // 3, LEAST_PIECE), most + 1))
         first, second = ((n, shape[1]) if axis == 0 else (shape[0], n) for n in (own, length - own))

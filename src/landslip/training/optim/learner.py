@@ -5,13 +5,13 @@ from typing import Any
 
 import torch
 from lightning.fabric import Fabric
-from torch import Tensor
+from torch import Tensor, nn
 
 from landslip.model.convert import Normalise, Predictor
 from landslip.networks import Network
-from landslip.networks.base import CLASSES, log_odds
+from landslip.networks.base import CLASSES
 from landslip.training.optim.distillation import Teachers
-from landslip.training.optim.losses import CLOUD, soft_cross_entropy
+from landslip.training.optim.losses import CLOUD, STABLE, one_hot, soft_cross_entropy
 from landslip.training.optim.optimisers import (
     early_layers,
     learning_rate,
@@ -34,6 +34,8 @@ class Learner:
         self._frozen = early_layers(network, len(start.card.bands), recipe.freeze * start.settled)
         for layer in self._frozen:
             layer.requires_grad_(False)
+        if recipe.freeze_norms and start.settled:
+            self._frozen += [m for m in network.encoder.modules() if isinstance(m, nn.BatchNorm2d)]
         self._network = network
         self._module, self._optimiser = fabric.setup(network, make_optimiser(network, recipe))
         self._normalise = Normalise(start.card).to(fabric.device)
@@ -76,16 +78,18 @@ class Learner:
         return loss.item()
 
     def _whole_loss(self, images: Tensor, logits: Tensor, labels: Tensor) -> Tensor:
-        cloud, odds = labels == CLOUD, log_odds(logits)
-        loss = self._loss(logits[:, :CLASSES], labels.masked_fill(cloud, 0))
+        cloud = labels == CLOUD
+        truth = one_hot(labels.masked_fill(cloud | (labels == STABLE), 0), CLASSES)
         with self._fabric.autocast():
             taught = self._teachers(images) if self._recipe.teachers else None
             known = self._cloud_teacher(images)[:, 1] if self._cloud_teacher else 0
         if taught is not None:
-            loss = loss.lerp(soft_cross_entropy(odds[:, 0], taught, labels), self._recipe.teaching)
+            heard = self._recipe.teaching * (labels <= 1)
+            truth = truth.lerp(torch.stack([1 - taught, taught], 1), heard[:, None])
+        loss = self._loss(logits[:, :CLASSES], truth)
         if self._finds_cloud:
-            wanted = torch.where(cloud, 1.0, known * (labels == 0))
-            loss = loss + CLOUD_WEIGHT * soft_cross_entropy(odds[:, 1], wanted, labels)
+            wanted = torch.where(cloud, 1.0, known * (labels != 1))
+            loss = loss + CLOUD_WEIGHT * soft_cross_entropy(logits[:, CLASSES], wanted, labels)
         return loss
 
     def parts(self) -> dict[str, Any]:

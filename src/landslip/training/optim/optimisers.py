@@ -9,7 +9,7 @@ from timm.optim.muon import Muon
 from torch import Tensor, nn
 
 from landslip.networks import Network
-from landslip.training.optim.losses import LceDiceLoss, Loss, dice, lce
+from landslip.training.optim.losses import LceDiceLoss, Loss, dice, lce, tile_dice
 from landslip.training.recipe import Recipe
 
 MUON_LEAST_SIDE = 16
@@ -21,6 +21,7 @@ def make_loss(recipe: Recipe) -> Loss:
         "lce+dice": LceDiceLoss(recipe.smoothing, recipe.limit, recipe.k),
         "lce": partial(lce, smoothing=recipe.smoothing, limit=recipe.limit),
         "dice": dice,
+        "cross-entropy+tile-dice": lambda *pair: recipe.k * (lce(*pair) + tile_dice(*pair) / 2),
         "cross-entropy": lce,
     }
     return losses[recipe.loss]
