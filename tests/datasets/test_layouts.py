@@ -111,9 +111,22 @@ def test_a_contests_unlabelled_part_is_left_out_with_a_message(tmp_path, caplog)
     assert "ValidData" in caplog.text
 
 
-def test_only_a_whole_name_is_a_side_of_a_split():
+def test_a_whole_name_is_a_side_of_a_split():
     names = ["TrainData", "a/Validation", "test_set/Palu", "valley", "Trento", "test site", ""]
     assert list(map(part_of, names)) == ["train", "val", "test", None, None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("part", "names"),
+    [
+        ("test", ["test_south", "south-test", "test south", "SouthTest", "test2", "test/train_1"]),
+        ("val", ["val_2020", "val_south", "a/north_validation/b", "val_delta"]),
+        ("train", ["train_val", "train_test_split", "train/val_pola"]),
+        (None, ["valley_2", "latest", "testa", "contest_1", "Val di Fassa", "val_d'aran"]),
+    ],
+)
+def test_so_is_a_word_of_a_name(part, names):
+    assert {name: part_of(name) for name in names} == dict.fromkeys(names, part)
 
 
 def test_images_known_to_have_no_landslide_are_scored_as_that(tmp_path):

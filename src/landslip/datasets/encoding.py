@@ -13,7 +13,7 @@ from rasterio.enums import ColorInterp
 from landslip.errors import DatasetError
 from landslip.imagery.box import Box
 from landslip.imagery.limits import check_size
-from landslip.imagery.raster import Dataset, Handles
+from landslip.imagery.raster import Dataset, Handles, open_raster
 
 MANY_VALUES = 8
 """A mask with more values than this has soft edges, from JPEG or from resizing, or is no mask."""
@@ -29,7 +29,8 @@ class MaskFormat:
     palette: NDArray[np.uint8] | None
 
     @classmethod
-    def of(cls, dataset: Dataset, path: Path) -> "MaskFormat":
+    def of(cls, dataset: Dataset, path: Path, landslide: float | None = None) -> "MaskFormat":
+        """A stated value for `landslide` overrules a nodata tag."""
         check_size(dataset, path)
         alpha = dataset.count - 1 if dataset.colorinterp[-1] == ColorInterp.alpha else None
         colours = tuple(band for band in range(dataset.count) if band != alpha)
@@ -44,7 +45,9 @@ class MaskFormat:
             if table[0, :3].any() and table[0, 3] and not table[1, :3].any():
                 palette = table
         # Rasterising tools tag the background as no data, which would hide every false alarm.
-        return cls(colours, alpha, dataset.nodata or None, palette)
+        return cls(
+            colours, alpha, None if dataset.nodata in (0, landslide) else dataset.nodata, palette
+        )
 
     def values(self, bands: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """One value for each pixel, and whether it is data."""
@@ -97,11 +100,15 @@ def _spelt(value: float) -> str:
 
 @dataclass(frozen=True)
 class LabelEncoding:
-    """Landslide is the value `exactly`, or else anything brighter than `above`."""
+    """Landslide is the value `exactly`, or else anything brighter than `above`.
+
+    Among polygons, it is the rows that meet `where`.
+    """
 
     above: float = 0
     exactly: float | None = None
     ignore: float | None = None
+    where: str | None = None
 
     def landslide(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         if self.exactly is not None:
@@ -116,7 +123,7 @@ def decide_encoding(
     pixels: Counter[float] = Counter()
     seen_in: dict[float, Path] = {}
     for path in masks:
-        for value, count in (+_histogram(path)).items():
+        for value, count in (+_histogram(path, landslide)).items():
             if value != ignore:
                 pixels[value] += count
                 seen_in.setdefault(value, path)
@@ -132,6 +139,8 @@ def decide_encoding(
             f"{seen_in[marks[0]]} has no background, only landslide and no data, so no false "
             "alarm could be counted. Make its background 0, as with gdal_rasterize -init 0."
         )
+    if not marks and unknown and ignore is None:
+        _refuse_hidden_landslides(seen_in[_UNKNOWN])
     if not marks and 0 < clear < pixels[0]:
         raise DatasetError(
             f"{seen_in[_TRANSPARENT]} is black on transparent, and black means background. "
@@ -154,11 +163,25 @@ def decide_encoding(
     )
 
 
-def _histogram(path: Path) -> Counter[float]:
+def _refuse_hidden_landslides(path: Path) -> None:
+    """In masks that mark nothing, a nodata value may be the one that was meant for landslide."""
+    with open_raster(path) as dataset:
+        value, paletted = dataset.nodata, dataset.colorinterp[0] == ColorInterp.palette
+        # A colour for 1, as in Landslip's own masks, says that landslide would have been 1.
+        if value not in (1, 255) or (paletted and len(set(dataset.colormap(1)[1][:3])) > 1):
+            return
+    raise DatasetError(
+        f"{path} holds only 0 and {value:g}, and tags {value:g} as no data, so it marks no "
+        f"landslide. If {value:g} is landslide, remove the tag, or for a reference give "
+        f"--landslide-value {value:g}. If it is no data, give --ignore-value {value:g}."
+    )
+
+
+def _histogram(path: Path, landslide: float | None) -> Counter[float]:
     counts: Counter[float] = Counter()
     handles = Handles(path)
     with handles.borrow() as dataset:
-        form = MaskFormat.of(dataset, path)
+        form = MaskFormat.of(dataset, path, landslide)
         for box in Box.of(dataset.shape).tiles((max(1, (1 << 22) // dataset.width), dataset.width)):
             bands = dataset.read(window=box.window)
             values, valid = form.values(bands)

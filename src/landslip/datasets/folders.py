@@ -1,7 +1,7 @@
 """Finding the labelled images of a data set."""
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -9,14 +9,14 @@ from typing import Self
 from landslip.datasets.encoding import LabelEncoding, decide_encoding, value_of
 from landslip.datasets.layout import Labelled, label_files, labelled_folders
 from landslip.datasets.pairing import pair, stems
-from landslip.errors import DatasetError
+from landslip.errors import DatasetError, OptionError
 from landslip.files import hash_of, parse_settings, read_toml, sha256
 from landslip.imagery.bands import BandSpec, own_names
 from landslip.imagery.box import Box
-from landslip.imagery.overlay import is_vector
 from landslip.imagery.scene import Scene, open_scene
 from landslip.imagery.source import Source, rasters_in, visible
 from landslip.imagery.values import find_alpha
+from landslip.imagery.vector_paths import file_of, is_vector, layer_of
 from landslip.options import LabelOptions, ReadOptions
 
 
@@ -26,7 +26,21 @@ class DatasetSettings(ReadOptions, LabelOptions):
     def encoding(self, labels: list[Path]) -> LabelEncoding:
         stated = [self.landslide_value, self.ignore_value]
         rasters = [path for path in labels if not is_vector(path)]
-        return decide_encoding(rasters, *(None if v is None else value_of(v) for v in stated))
+        encoding = decide_encoding(rasters, *(None if v is None else value_of(v) for v in stated))
+        if polygons := list(filter(is_vector, labels)):
+            from landslip.datasets.classes import require_landslides
+
+            require_landslides(polygons, self.where)
+            return replace(encoding, where=self.where)
+        return encoding
+
+    def require_rows(self, encodings: Iterable[LabelEncoding | None], labels: Path) -> None:
+        """Refuse a `where` that found no polygons to apply to."""
+        if self.where is not None and not any(own and own.where for own in encodings):
+            raise OptionError(
+                f"--where chooses rows of polygons, and {labels} has none. "
+                "For a mask, give --landslide-value."
+            )
 
     def everywhere(self) -> Self:
         """For other ground, to which the area of interest does not apply."""
@@ -71,7 +85,9 @@ def find_examples(
     if dataset.is_file():
         if labels is None:
             raise DatasetError(f"{dataset} is one scene. Give its landslides with --labels.")
-        return [Example(dataset, labels, "", stated.read_options(), stated.encoding([labels]))]
+        encoding = stated.encoding([labels])
+        stated.require_rows([encoding], labels)
+        return [Example(dataset, labels, "", stated.read_options(), encoding)]
     if labels is not None:
         raise DatasetError(f"--labels goes with one scene, but {dataset} is a folder.")
 
@@ -81,7 +97,16 @@ def find_examples(
             f"{dataset} holds no labelled images. A data set is a folder with images/ and masks/, "
             "or a folder of such folders."
         )
+    stated.require_rows((example.encoding for example in examples), dataset)
     return examples
+
+
+def find_validation(dataset: Path, stated: DatasetSettings) -> list[Example]:
+    """The examples of `--val`, which may have masks where the training data has polygons."""
+    found = labelled_folders(dataset) if stated.where and dataset.is_dir() else ()
+    if not any(is_vector(file) for own in found if own.masks for file in label_files(own.masks)):
+        stated = stated.model_copy(update={"where": None})
+    return find_examples(dataset, None, stated.everywhere())
 
 
 def _examples(found: Labelled, root: Path, stated: DatasetSettings) -> list[Example]:
@@ -98,14 +123,29 @@ def digest(examples: Sequence[Example]) -> str:
     """Changes with the files' contents and with how they are read, but not with where they are."""
 
     def content(path: Path | None) -> str | None:
-        if path is None or not path.exists():
+        if path is None or not (file := file_of(path)).exists():
             return None
-        return _content(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns)
+        if layer := layer_of(path):
+            return hash_of(content(file), layer)
+        if file.is_dir():  # a File Geodatabase, in which a GIS that has it open leaves locks
+            return hash_of([content(part) for part in visible(file) if part.suffix != ".lock"])
+        return _content(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns)
+
+    def rows(labels: Path | None, where: str | None) -> list[str | None]:
+        """A Shapefile keeps the attributes that decide them in a file of their own."""
+        if labels is None or where is None:
+            return []
+        return [where, *(content(file_of(labels).with_suffix(end)) for end in (".dbf", ".DBF"))]
 
     facts = [
         (
             e.group,
-            astuple(e.encoding),
+            (
+                e.encoding.above,
+                e.encoding.exactly,
+                e.encoding.ignore,
+                *rows(e.labels, e.encoding.where),
+            ),
             repr(e.read_options.model_dump(exclude={"aoi", "exclude"})),
             [
                 content(path)

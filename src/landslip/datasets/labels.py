@@ -12,9 +12,7 @@ from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.overlay import PolygonOverlay, RasterOverlay, is_vector
 from landslip.imagery.raster import open_raster
-
-LAYER = "landslides"
-"""The layer that Landslip writes, and reads from a file that has several."""
+from landslip.imagery.vector_paths import LAYER as LAYER
 
 
 class Mask(NamedTuple):
@@ -33,7 +31,7 @@ class Labels(Protocol):
 class RasterLabels:
     def __init__(self, path: Path, grid: Grid, encoding: LabelEncoding) -> None:
         with open_raster(path) as dataset:
-            self._format = MaskFormat.of(dataset, path)
+            self._format = MaskFormat.of(dataset, path, encoding.exactly)
         self._overlay = RasterOverlay(path, grid)
         self._encoding = encoding
         if not self._overlay.touches(grid.box):
@@ -52,8 +50,8 @@ class RasterLabels:
 
 
 class PolygonLabels:
-    def __init__(self, path: Path, grid: Grid) -> None:
-        self._overlay = PolygonOverlay.open(path, grid, LAYER)
+    def __init__(self, path: Path, grid: Grid, where: str | None) -> None:
+        self._overlay = PolygonOverlay.open(path, grid, where=where)
         if not self._overlay.empty and not self._overlay.touches(grid.box):
             raise _elsewhere(path)
 
@@ -75,7 +73,9 @@ class NoLandslide:
 def open_labels(path: Path | None, grid: Grid, encoding: LabelEncoding) -> Labels:
     if path is None:
         return NoLandslide()
-    return PolygonLabels(path, grid) if is_vector(path) else RasterLabels(path, grid, encoding)
+    if is_vector(path):
+        return PolygonLabels(path, grid, encoding.where)
+    return RasterLabels(path, grid, encoding)
 
 
 def _elsewhere(path: Path) -> DatasetError:

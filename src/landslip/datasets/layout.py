@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from landslip.errors import DatasetError
-from landslip.imagery.overlay import is_vector
 from landslip.imagery.source import rasters_in, visible
+from landslip.imagery.vector_paths import is_folder, is_vector
 
 IMAGES = ("images", "image", "img")
 MASKS = ("masks", "mask", "labels", "label", "gt")
@@ -23,6 +23,9 @@ Part = Literal["train", "val", "test"]
 _PART = re.compile(
     r"(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)[-_ ]?(?:data|set|\d{4})?"
 )
+_PLACE = re.compile(r"val[-_ ](?:d|d[eiu]|de[ils]|dell[aeo]?)(?![a-z])|test site")
+"""Val di Fassa, Val d'Aran and a test site are places."""
+
 _NO_LANDSLIDE = re.compile(r"(?:non?|without)[-_ ]?(?:land)?slides?")
 
 log = logging.getLogger(__name__)
@@ -38,7 +41,19 @@ class Labelled(NamedTuple):
 
 
 def part_of(group: str) -> Part | None:
-    """The side of a split that a group's folders name, if they do."""
+    """The side of a split that a group's folders name: by a whole name, or else by a word."""
+    if part := named_part(group):
+        return part
+    for name in reversed(group.split("/")):
+        apart = _PLACE.sub(" ", re.sub("(?<=[a-z])(?=[A-Z])", "_", name).casefold())
+        parts = set(map(named_part, re.findall(r"[^\W\d_]+", apart))) - {None}
+        if parts:  # train_val is trained on, and val_test is not
+            return "train" if "train" in parts else "test" if "test" in parts else "val"
+    return None
+
+
+def named_part(group: str) -> Part | None:
+    """The side of a split that is the whole name of one of a group's folders."""
     for name in reversed(group.casefold().split("/")):
         if found := _PART.fullmatch(name):
             return "train" if found[1] else "val" if found[2] else "test"
@@ -82,7 +97,11 @@ def labelled_folders(
         yield from _lone((*group, prefix), named[prefix])
     used = {path for prefix in pairs for path in named[prefix].values()}
     for path in (path for path in inner if path not in used):
-        if "" not in pairs or part_of(path.name) or _NO_LANDSLIDE.fullmatch(path.name.casefold()):
+        if (
+            "" not in pairs
+            or named_part(path.name)
+            or _NO_LANDSLIDE.fullmatch(path.name.casefold())
+        ):
             yield from labelled_folders(path, strict, (*group, path.name))
         elif _has_masks(path):  # beside a whole data set, it is as likely a backup
             log.warning("%s is left out, since it lies beside %s.", path, pairs[""][0])
@@ -145,4 +164,4 @@ def _first(roles: dict[str, Path], names: tuple[str, ...]) -> Path | None:
 
 
 def _folders(folder: Path) -> list[Path]:
-    return [path for path in visible(folder) if path.is_dir() and path.suffix != ".gdb"]
+    return list(filter(is_folder, visible(folder)))

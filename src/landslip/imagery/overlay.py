@@ -16,17 +16,10 @@ from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.raster import Dataset, Handles, grid_of, open_raster
 from landslip.imagery.values import has_mask
+from landslip.imagery.vector_paths import is_vector as is_vector
 
 if TYPE_CHECKING:
     from landslip.imagery.polygons import Polygons
-
-VECTOR_SUFFIXES = (
-    ".gpkg .shp .geojson .geojsonl .json .fgb .gdb .kml .kmz .gml .tab .mif .sqlite .zip"
-).split()
-
-
-def is_vector(path: Path) -> bool:
-    return path.suffix.lower() in VECTOR_SUFFIXES
 
 
 class PolygonOverlay:
@@ -46,10 +39,19 @@ class PolygonOverlay:
             )
 
     @classmethod
-    def open(cls, path: Path, grid: Grid, preferred_layer: str | None = None) -> "PolygonOverlay":
+    def open(cls, path: Path, grid: Grid, *, where: str | None = None) -> "PolygonOverlay":
         from landslip.imagery.polygons import read_polygons
 
-        return cls(read_polygons(path, preferred_layer), grid)
+        return cls(read_polygons(path, where=where), grid)
+
+    @classmethod
+    def of(cls, shape: Any, crs: CRS | None, grid: Grid, path: Path) -> "PolygonOverlay | None":
+        """One shape that came from `path`, unless it is None."""
+        if shape is None:
+            return None
+        from landslip.imagery.polygons import Polygons
+
+        return cls(Polygons(path, np.array([shape]), crs), grid)
 
     def touches(self, box: Box) -> bool:
         return bool(len(self._near(box, "intersects")))

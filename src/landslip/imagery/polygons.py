@@ -3,18 +3,20 @@
 Most runs read no vectors, and these libraries take a while to import, so import this module late.
 """
 
+import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyogrio
 import pyproj
 import shapely
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 
-from landslip.errors import DatasetError, OptionError
+from landslip.errors import DatasetError
 from landslip.imagery.grid import Grid
+from landslip.imagery.vector_layers import read_rows, tell
+from landslip.imagery.vector_layers import vector_path as vector_path
 
 Shapes = NDArray[Any]
 
@@ -25,45 +27,49 @@ class Polygons(NamedTuple):
     crs: CRS | None
 
 
-def vector_path(path: Path) -> str:
-    """The name to give pyogrio, which takes what comes before a '!' for an archive."""
-    name = str(path.absolute())
-    if not pyogrio.util.vsi_path(name).endswith(name):
-        raise OptionError(
-            f"{name} has a '!' or ';' in its path, which the vector library cannot handle. "
-            "Rename that file or folder."
+def read_polygons(path: Path, *, where: str | None = None) -> Polygons:
+    """The polygons of a file's rows, or of those that meet `where`, with invalid rings mended."""
+    layers = read_rows(path, where)
+    stored = np.concatenate([rows.geometry for rows in layers])
+    shapes = shapely.from_wkb(stored, on_invalid="fix")
+    if lost := int(np.sum(shapely.is_missing(shapes) & stored.astype(bool))):
+        raise DatasetError(
+            f"{path} has {lost:,} features that cannot be read as polygons. Mend or remove them."
         )
-    return name
-
-
-def read_polygons(path: Path, preferred_layer: str | None) -> Polygons:
-    """A file's polygons, with invalid rings mended."""
-    if not path.exists():
-        raise DatasetError(f"{path} does not exist. Check the name and the folder.")
-    name = vector_path(path)
-    try:
-        layers = [layer for layer, kind in pyogrio.list_layers(name) if kind is not None]
-        if len(layers) != 1 and preferred_layer not in layers:
-            raise DatasetError(
-                f"{path} has {len(layers)} layers of geometry ({', '.join(layers)}). "
-                "Save the one you mean as a file of its own."
-            )
-        layer = preferred_layer if preferred_layer in layers else layers[0]
-        meta, _, geometry, _ = pyogrio.raw.read(name, layer=layer, columns=[], force_2d=True)
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise DatasetError(f"{path} cannot be read as polygons ({error}).") from error
-
-    shapes = shapely.from_wkb(geometry, on_invalid="fix")
     shapes = shapes[~shapely.is_missing(shapes) & ~shapely.is_empty(shapes)]
     if others := int(np.sum(shapely.get_dimensions(shapes) < 2)):
-        raise DatasetError(f"{path} holds {others} points or lines. Only polygons mark an area.")
+        raise DatasetError(
+            f"{path} holds {others} points or lines. Only polygons mark an area. "
+            "Remove them, or draw them as polygons."
+        )
+    mixed = np.flatnonzero(shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION)
+    strays = 0
+    for index in mixed:
+        parts = shapely.get_parts(shapely.get_parts(shapes[index]))
+        areas = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
+        shapes[index], strays = shapely.multipolygons(parts[areas]), strays + int(np.sum(~areas))
     shapes = shapely.make_valid(shapes, method="structure", keep_collapsed=False)
-    crs = CRS.from_user_input(meta["crs"]) if meta["crs"] else None
+    shapes = shapes[~shapely.is_empty(shapes)]
+    if strays:
+        tell(
+            path,
+            logging.WARNING,
+            f"has {strays:,} points or lines as parts of its polygons. They are left out.",
+        )
+    if blank := len(stored) - len(shapes):
+        tell(
+            path,
+            logging.WARNING,
+            f"has {blank:,} rows with no geometry or no area. They are left out.",
+        )
+    if any(rows.layer.kind.endswith(" Z") for rows in layers):
+        tell(path, logging.INFO, "has heights (Z), which are not used.")
+    crs = CRS.from_user_input(layers[0].crs) if layers[0].crs else None
     if crs is not None and crs.is_geographic and np.any(np.abs(shapely.bounds(shapes)) > 400):
         raise DatasetError(
             f"{path} is said to be in degrees, but its coordinates are not. Assign the right CRS."
         )
-    return Polygons(path, shapes[~shapely.is_empty(shapes)], crs)
+    return Polygons(path, shapes, crs)
 
 
 def outline(grid: Grid, margin: float = 0) -> Any:

@@ -10,9 +10,9 @@ from landslip.datasets.layout import label_files, labelled_folders
 from landslip.datasets.pairing import pair, stems
 from landslip.errors import DatasetError
 from landslip.files import read_json
-from landslip.imagery.overlay import is_vector
 from landslip.imagery.raster import open_raster
 from landslip.imagery.source import rasters_in, visible
+from landslip.imagery.vector_paths import is_folder, is_vector, require_file
 from landslip.inventory.folder import FILES, SUMMARY
 from landslip.inventory.rasters import TAG
 from landslip.scoring.comparison import Comparison
@@ -26,42 +26,48 @@ def find_comparisons(
     With `probabilities`, every prediction is taken for one, not only Landslip's own.
     """
     for path in (prediction, truth):
-        if not path.exists():
-            raise DatasetError(f"{path} does not exist. Check the name and the folder.")
+        require_file(path)
     comparisons = []
+    alone = not is_folder(prediction)  # against a mask, only this file has rows to choose from
     for group, pairs, settings in _pairs(prediction, truth, stated, probabilities):
         masks = [path for path, _ in pairs if not (probabilities or _is_probability(path))]
-        own = _prediction_encoding(masks, stated)
         encoding = settings.encoding([path for _, path in pairs if path])
+        own = _prediction_encoding(
+            masks, stated, stated.where if alone and not encoding.where else None
+        )
         comparisons += [
             Comparison(first, second, group, own if first in masks else None, encoding, settings)
             for first, second in pairs
         ]
+    encodings = (e for c in comparisons for e in (c.truth_encoding, c.prediction_encoding))
+    stated.require_rows(encodings, truth)
     return comparisons
 
 
-def _prediction_encoding(masks: list[Path], stated: DatasetSettings) -> LabelEncoding:
+def _prediction_encoding(
+    masks: list[Path], stated: DatasetSettings, where: str | None
+) -> LabelEncoding:
     """The value to ignore is the reference's. In a prediction of 0 and 255, 255 is landslide."""
     try:
-        return DatasetSettings().encoding(masks)
+        return DatasetSettings(where=where).encoding(masks)
     except DatasetError:
-        return DatasetSettings(ignore_value=stated.ignore_value).encoding(masks)
+        return DatasetSettings(where=where, ignore_value=stated.ignore_value).encoding(masks)
 
 
 def _pairs(
     prediction: Path, truth: Path, stated: DatasetSettings, probabilities: bool
 ) -> Iterator[tuple[str, list[tuple[Path, Path | None]], DatasetSettings]]:
-    if truth.is_file() or _is_result(truth):
-        single = _members(prediction, probabilities) if prediction.is_dir() else {prediction: ""}
+    if not is_folder(truth) or _is_result(truth):
+        single = _members(prediction, probabilities) if is_folder(prediction) else {prediction: ""}
         if len(single) != 1:
             raise DatasetError(
                 f"{prediction} holds {len(single)} results, but {truth} is one reference. "
                 "Give a file for each, or a folder for each."
             )
-        reference = _members(truth, False) if truth.is_dir() else [truth]
+        reference = _members(truth, False) if is_folder(truth) else [truth]
         yield "", list(zip(single, reference, strict=True)), stated
         return
-    if prediction.is_file():
+    if not is_folder(prediction):
         raise DatasetError(f"{prediction} is one result, but {truth} is a folder. Give its file.")
 
     places = list(_references(truth))
@@ -110,7 +116,7 @@ def _references(truth: Path, group: tuple[str, ...] = ()) -> Iterator[_Reference
             names = [{mask: image.stem for image, mask in pair(names[0], own)}, own]
         yield _References(place, images, True, names)
     if not datasets:
-        for inner in filter(Path.is_dir, visible(truth)):
+        for inner in filter(is_folder, visible(truth)):
             yield from _references(inner, (*group, inner.name))
 
 
