@@ -127,10 +127,11 @@ def test_two_processes_train_one_model_and_the_same_one_each_time(tmp_path):
 
 def test_a_student_learns_from_its_teacher_and_inherits_its_terms(tmp_path):
     data = write_dataset(tmp_path / "data", 5, side=96)
-    for mask in (data / "masks").iterdir():  # labels that would teach the opposite
+    val = write_dataset(tmp_path / "val", 5, side=96, seed=20)
+    for mask in tmp_path.glob("*/masks/*"):  # labels that would teach the opposite
         write_raster(mask, 255 - read_band(mask), **PLAIN)
     changes = {"teachers": ["bundled"], "teaching": 1, "learning_rate": 5e-3, "averaging": 0}
-    options = {"network": "mobilenetv4-fpn", "pretrained": False, "steps": 60, "val": data}
+    options = {"network": "mobilenetv4-fpn", "pretrained": False, "steps": 60, "val": val}
     trained = landslip.train(
         data,
         tmp_path / "run",

@@ -1,10 +1,13 @@
 """What `score` and `evaluate` share: the figures of each image, and the files that show them."""
 
+import logging
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from landslip.errors import OutputError
 from landslip.files import StrPath, locked, write_json, writing_to
@@ -14,6 +17,15 @@ from landslip.scoring.counts import Counts
 from landslip.scoring.metrics import Scores, summarise
 
 PAGE, FIGURES = "scores.html", "scores.json"
+
+log = logging.getLogger(__name__)
+
+
+class Measured(NamedTuple):
+    """An image's counts off and on the ground that the model was trained on, where it has any."""
+
+    unseen: Counts | None
+    trained: Counts | None
 
 
 class Assessment:
@@ -55,16 +67,32 @@ class Assessment:
             finally:
                 shutil.rmtree(self._stage, ignore_errors=True)
 
-    def measure(self, image: int, agreement: Agreement) -> Counts:
+    def measure(self, image: int, agreement: Agreement) -> Measured:
         if self._folder:
             agreement.write_map(self._stage / self._maps[image])
-        return agreement.counts(self._match, curve=True)
+        trained = agreement.trained and agreement.on(True).counts(self._match, curve=True)
+        if not trained or not trained.scored:
+            return Measured(agreement.counts(self._match, curve=True), None)
+        unseen = agreement.on(False).counts(self._match, curve=True)
+        unscored = unseen.unscored - trained.scored
+        if not unseen.scored:
+            return Measured(None, replace(trained, unscored=unscored))
+        return Measured(replace(unseen, unscored=unscored), replace(trained, unscored=0))
 
-    def finish(self, counts: Sequence[Counts], title: str) -> Scores:
-        scores = summarise(list(zip(self._groups, counts, strict=True)))
+    def finish(self, measured: Sequence[Measured], title: str) -> Scores:
+        grouped = list(zip(self._groups, measured, strict=True))
+        scores = summarise([(group, own.unseen) for group, own in grouped if own.unseen])
+        if trained := [(group, own.trained) for group, own in grouped if own.trained]:
+            scores["trained_on"] = summarise(trained)
+            if not any(scores["pixels"].values()):
+                log.warning(
+                    "The model was trained on all of this ground, so its figures say nothing of "
+                    "other ground. Score it on ground that it has not seen."
+                )
         scores["match_iou"] = self._match
         if self._folder:
             maps = [self._stage / name for name in self._maps]
+            counts = [sum(filter(None, own), Counts()) for own in measured]
             images = list(zip(self._names, maps, counts, strict=True))
             write_scores_report(self._stage / PAGE, title, scores, images)
             write_json(self._stage / FIGURES, scores)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from landslip.assessment.survey import colours_or_all, describe_dataset
-from landslip.datasets.folders import DatasetSettings, find_examples
+from landslip.datasets.folders import DatasetSettings, find_examples, find_validation
+from landslip.datasets.ground import KEY, Ground
 from landslip.datasets.layout import labelled_folders
 from landslip.errors import OptionError
 from landslip.files import StrPath
@@ -26,11 +27,13 @@ def describe_imagery(path: Path, keywords: Mapping[str, Any], progress: Progress
     with gdal_settings():
         if data.labels or (path.is_dir() and not rasters_in(path) and any(labelled_folders(path))):
             examples = find_examples(path, data.labels, stated)
-            others = find_examples(data.val, None, stated.everywhere()) if data.val else []
+            others = find_validation(data.val, stated) if data.val else []
             band_spec = card.band_spec if model else colours_or_all(examples[0])
             return describe_dataset(examples, others, band_spec, data.sheet, progress)
-        if data.val or data.sheet:
-            raise OptionError(f"--val and --sheet go with a data set, and {path} is not one.")
+        if data.val or data.sheet or stated.where:
+            raise OptionError(
+                f"--val, --sheet and --where go with a data set, and {path} is not one."
+            )
         scenes = []
         for source in find_sources([path]):
             with closing(open_scene(source, card.band_spec, stated.read_options())) as scene:
@@ -43,4 +46,7 @@ def describe_model(path: StrPath | None) -> dict[str, Any]:
     model = load_model(path)
     model.graph()  # reading it checks the file
     file = {"file": str(model.path), "bytes": model.path.stat().st_size, "sha256": model.sha256}
-    return {"kind": "model", **file, **model.card.model_dump(mode="json")}
+    card = model.card.model_dump(mode="json")
+    if KEY in card["training"]:
+        card["training"][KEY] = Ground.of(model.card.training).describe()
+    return {"kind": "model", **file, **card}

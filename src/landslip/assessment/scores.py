@@ -3,13 +3,16 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from landslip.assessment.folder import Assessment
+from landslip.assessment.folder import Assessment, Measured
 from landslip.datasets.folders import DatasetSettings, find_examples
+from landslip.datasets.ground import Ground
 from landslip.detection.detector import Detector
 from landslip.detection.hardware import open_engine
+from landslip.imagery.overlay import PolygonOverlay
 from landslip.imagery.raster import gdal_settings
 from landslip.inventory.landslides import Criteria, require_metres
 from landslip.model.file import load_model
@@ -25,7 +28,6 @@ from landslip.options import (
 from landslip.parallel import ordered_map
 from landslip.pipeline.provenance import describe
 from landslip.progress import Progress, tracked
-from landslip.scoring.counts import Counts
 from landslip.scoring.evaluation import Case, over_cases
 from landslip.scoring.metrics import Scores
 from landslip.scoring.results import find_comparisons
@@ -43,7 +45,7 @@ def score_results(
         )
         assessment = _assessment([(pair.group, pair.name) for pair in pairs], keywords)
 
-        def measure(image: int) -> Counts:
+        def measure(image: int) -> Measured:
             with pairs[image].agreement(threshold, threads if len(pairs) == 1 else 1) as agreement:
                 return assessment.measure(image, agreement)
 
@@ -61,13 +63,18 @@ def evaluate_model(dataset: Path, keywords: Mapping[str, Any], progress: Progres
         CriteriaOptions.of(keywords),
     )
     criteria = Criteria.of(asked, card.threshold, card.min_area_m2)
+    ground = Ground.of(card.training)
     warned: dict[str, list[Path]] = defaultdict(list)
 
-    def measure(case: Case) -> Counts:
+    def measure(case: Case) -> Measured:
         require_metres(case.scene.grid, asked.min_area, case.scene.path)
         for warning in describe(case.scene.spec, card)["warnings"]:
             warned[warning].append(case.scene.path)
-        return assessment.measure(numbers[case.example.image], case.agreement(criteria))
+        image, grid = case.example.image, case.scene.grid
+        trained = PolygonOverlay.of(ground.within(image, grid), grid.crs, grid, image)
+        return assessment.measure(
+            numbers[image], replace(case.agreement(criteria), trained=trained)
+        )
 
     with gdal_settings():
         labels = DataOptions.of(keywords).labels

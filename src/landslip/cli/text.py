@@ -30,6 +30,19 @@ def detections(result: Result) -> str:
 
 
 def scores(result: Result) -> str:
+    parts = [_scores(result)]
+    if "trained_on" in result:
+        parts = [
+            f"On ground that the model was not trained on:\n{parts[0]}",
+            f"On ground that the model was trained on:\n{_scores(result['trained_on'])}",
+        ]
+        if not any(result["pixels"].values()):
+            del parts[0]
+    report = f"\nThe report is {result['report']}" if "report" in result else ""
+    return "\n\n".join(parts) + report
+
+
+def _scores(result: Result) -> str:
     rows = {
         "Landslide": result["landslide"],
         "Background": result["background"],
@@ -63,8 +76,6 @@ def scores(result: Result) -> str:
         )
     if result["unscored_pixels"]:
         lines.append(f"{result['unscored_pixels']:,} pixels had no data or were left out.")
-    if "report" in result:
-        lines.append(f"The report is {result['report']}")
     return "\n".join(lines)
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from rasterio.warp import transform
 from scipy import ndimage
 
+from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.scene import Scene
 
@@ -30,6 +31,9 @@ GIST_SIDE = 12
 SPOTS, SPOTS_TO_AGREE = 24, 3
 AROUND = np.arange(-9, 10, 3)
 """Where a spot's surroundings are sampled, in pixels from it."""
+
+ALIKE_GIST, ALIKE_SPOTS, ALIKE_DETAIL = 0.995, 0.96, 0.7
+"""Correlations."""
 
 LEAST_OVERLAP = 0.02
 """Of the smaller footprint. Less is a shared edge."""
@@ -49,12 +53,7 @@ class Fingerprint(NamedTuple):
 
     @classmethod
     def of(cls, scene: Scene) -> "Fingerprint":
-        height, width = scene.grid.shape
-        if max(height, width) > 8 * LONGEST:  # not worth decoding: no tiler cuts chips so large
-            grey = np.zeros((2, 2), np.float32)
-        else:
-            grey = scene.thumbnail(LONGEST).pixels[:3].mean(axis=0, dtype=np.float32)
-        picture = PIL.Image.fromarray(grey)
+        picture = _grey(scene)
         gist = np.asarray(picture.resize((GIST_SIDE, GIST_SIDE), PIL.Image.Resampling.BOX))
         turned = np.array([np.rot90(side, n).ravel() for side in (gist, gist.T) for n in range(4)])
         upright = turned[(turned @ np.arange(gist.size) ** 2.0).argmax()]
@@ -64,8 +63,42 @@ class Fingerprint(NamedTuple):
 def same_ground(images: Sequence[Fingerprint]) -> Pairs:
     """Pairs of indices, the lower first."""
     gists = np.concatenate([image.gist for image in images])
-    pairs = {(first, second) for first, second in _alike(gists, 0.995).tolist()}
+    pairs = {(first, second) for first, second in _alike(gists, ALIKE_GIST).tolist()}
     return pairs | _sharing_spots(images) | _overlapping([image.footprint for image in images])
+
+
+def overlap_on_earth(first: Fingerprint, second: Fingerprint) -> bool:
+    """Whether their georeferencing says so, and so says where."""
+    return bool(_overlapping([first.footprint, second.footprint]))
+
+
+def share_pixels(first: Scene, second: Scene) -> bool:
+    """A second look at a pair from `same_ground`, in which a few spots may agree by chance."""
+    one, other = Fingerprint.of(first), Fingerprint.of(second)
+    if _correlations(one.gist, other.gist).item() > ALIKE_GIST:
+        return True
+    here, there = np.nonzero(_correlations(one.surroundings, other.surroundings) > ALIKE_SPOTS)
+    ours, theirs = (_smooth_and_detail(_grey(scene))[1] for scene in (first, second))
+    for down, across in np.unique(one.spots[here] - other.spots[there], axis=0).tolist():
+        frame, moved = Box.of(ours.shape), Box.of(theirs.shape, down, across)
+        shared = frame.overlap(moved)
+        patches = ours[shared.within(frame)], theirs[shared.within(moved)]
+        if _correlations(*(patch.reshape(1, -1) for patch in patches)).item() > ALIKE_DETAIL:
+            return True
+    return False
+
+
+def _correlations(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.float64]:
+    """Of each row with each row, where their means are zero."""
+    first, second = first.astype(float), second.astype(float)
+    lengths = np.outer(np.linalg.norm(first, axis=1), np.linalg.norm(second, axis=1))
+    return first @ second.T / np.maximum(lengths, 1e-9)
+
+
+def _grey(scene: Scene) -> PIL.Image.Image:
+    if max(scene.grid.shape) > 8 * LONGEST:  # not worth decoding: no tiler cuts chips so large
+        return PIL.Image.fromarray(np.zeros((2, 2), np.float32))
+    return PIL.Image.fromarray(scene.thumbnail(LONGEST).pixels[:3].mean(axis=0, dtype=np.float32))
 
 
 def _footprint(grid: Grid) -> Any:
@@ -88,11 +121,16 @@ def _overlapping(footprints: list[Any]) -> Pairs:
     return set(zip(first[real].tolist(), second[real].tolist(), strict=True))
 
 
-def _spots(picture: PIL.Image.Image) -> tuple[NDArray[np.int16], Vectors]:
+def _smooth_and_detail(picture: PIL.Image.Image) -> tuple[NDArray[Any], NDArray[Any]]:
     if min(picture.size) > SMALL:
         picture = picture.reduce(2)
     smooth = ndimage.gaussian_filter(np.asarray(picture), 1.5, truncate=3)
-    strength = np.abs(smooth - ndimage.uniform_filter(smooth, 9))
+    return smooth, smooth - ndimage.uniform_filter(smooth, 9)
+
+
+def _spots(picture: PIL.Image.Image) -> tuple[NDArray[np.int16], Vectors]:
+    smooth, detail = _smooth_and_detail(picture)
+    strength = np.abs(detail)
     peaks = (strength == ndimage.maximum_filter(strength, 7)) & (strength > 1)
     edge = AROUND[-1] + 1
     spots = np.argwhere(peaks[edge:-edge, edge:-edge]) + edge
@@ -106,7 +144,7 @@ def _sharing_spots(images: Sequence[Fingerprint]) -> Pairs:
     """Images in which several spots look the same, and lie the same way to each other."""
     owners = np.repeat(np.arange(len(images)), [len(image.spots) for image in images])
     spots = np.concatenate([image.spots for image in images])
-    first, second = _alike(np.concatenate([image.surroundings for image in images]), 0.96).T
+    first, second = _alike(np.concatenate([image.surroundings for image in images]), ALIKE_SPOTS).T
     votes = np.column_stack([owners[first], owners[second], spots[first] - spots[second]])
     votes = votes[votes[:, 0] != votes[:, 1]]
     pairs: Pairs = set()

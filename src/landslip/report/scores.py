@@ -32,4 +32,13 @@ def write_scores_report(
         colours = [(*colour, 255) for colour in KEY.values()]
         maps.append((name, counts, inline_palette(outcomes, colours)))
     curve = precision_recall(scores["curve"]) if scores["curve"] else None
-    write_page(path, "scores.html", name=title, scores=scores, curve=curve, maps=maps, key=KEY)
+    write_page(
+        path,
+        "scores.html",
+        name=title,
+        scores=scores,
+        curve=curve,
+        maps=maps,
+        images=len(images),
+        key=KEY,
+    )

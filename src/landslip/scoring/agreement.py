@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from landslip.detection.probability import NO_DATA, Probability
+from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
+from landslip.imagery.overlay import PolygonOverlay
 from landslip.inventory.cog import write_cog
-from landslip.inventory.components import Components
+from landslip.inventory.components import Components, Tile
 from landslip.inventory.runs import Integers, pitch_of
 from landslip.options import MATCH_IOU
 from landslip.parallel import ordered_map
@@ -26,6 +28,20 @@ class Agreement:
     truth: Components
     probability: Probability | None
     workers: int
+    trained: PolygonOverlay | None = None
+    """The ground that the result's model was trained on."""
+
+    def on(self, trained: bool) -> "Agreement":
+        """With the reference known only on that ground, or only off it."""
+        numbers = {box: number for number, box in enumerate(self.truth.tiles)}
+
+        def read(box: Box) -> Tile:
+            assert self.trained is not None
+            true, known = self._masks(self.truth, numbers[box])
+            wanted = self.trained.read(box) == trained
+            return Tile(true & wanted, known & wanted)
+
+        return replace(self, truth=Components.find(read, self.grid.shape, self.workers))
 
     def counts(self, match: float = MATCH_IOU, curve: bool = False) -> Counts:
         counts = count(self.prediction, self.truth, self.grid, match, self.workers)

@@ -13,18 +13,19 @@ from affine import Affine
 
 from landslip.datasets.encoding import LabelEncoding
 from landslip.datasets.folders import DatasetSettings
-from landslip.datasets.labels import LAYER, open_labels
+from landslip.datasets.labels import open_labels
 from landslip.imagery.box import Box
 from landslip.imagery.extent import Extent
 from landslip.imagery.grid import Grid
-from landslip.imagery.overlay import is_vector
-from landslip.imagery.polygons import in_crs, read_polygons
+from landslip.imagery.polygons import Polygons, in_crs, read_polygons
 from landslip.imagery.raster import grid_of, open_raster
+from landslip.imagery.vector_paths import file_of, is_vector
 from landslip.inventory.components import Components, Tile
 from landslip.inventory.folder import FILES, summary_beside
 from landslip.inventory.landslides import Criteria, Landslides
 from landslip.inventory.rasters import TAG, ProbabilityFile
 from landslip.scoring.agreement import Agreement
+from landslip.scoring.trained import trained_part
 
 PIXELS_ACROSS_A_LANDSLIDE = 40
 LONGEST_SIDE = 32_768
@@ -43,8 +44,8 @@ class Comparison:
 
     @property
     def name(self) -> str:
-        ours = self.prediction.name in FILES.values()
-        return self.prediction.resolve().parent.name if ours else self.prediction.stem
+        file = file_of(self.prediction)
+        return file.resolve().parent.name if file.name in FILES.values() else file.stem
 
     @contextmanager
     def agreement(self, threshold: float | None, workers: int) -> Iterator[Agreement]:
@@ -73,7 +74,8 @@ class Comparison:
             else:
                 predicted = components(self.prediction, self.prediction_encoding)
             truth = components(self.truth, self.truth_encoding)
-            yield Agreement(grid, predicted, truth, stored, workers)
+            trained = trained_part(self.prediction, grid)
+            yield Agreement(grid, predicted, truth, stored, workers, trained)
 
     def _probability(self) -> Path | None:
         """The prediction itself, or the probability from which it was made."""
@@ -88,15 +90,20 @@ class Comparison:
             if path and not is_vector(path):
                 with open_raster(path) as dataset:
                     record = json.loads(dataset.tags().get(TAG, "{}"))
-                    summary = summary_beside(self.prediction)
+                    summary = summary_beside(file_of(self.prediction))
                     stated = (record or (summary["settings"] if summary else {})).get("pixel_size")
                     return grid_of(dataset, stated or self.settings.pixel_size)
-        return _grid_over_polygons([self.truth, self.prediction, *self.settings.aoi])
+        sides = [(self.truth, self.truth_encoding), (self.prediction, self.prediction_encoding)]
+        files = [
+            read_polygons(path, where=own.where if own else None) for path, own in sides if path
+        ]
+        return _grid_over_polygons(
+            files + [read_polygons(p) for p in self.settings.aoi if is_vector(p)]
+        )
 
 
-def _grid_over_polygons(paths: list[Path | None]) -> Grid:
+def _grid_over_polygons(files: list[Polygons]) -> Grid:
     """A grid just around some files' polygons, fine enough for a typical one of the first two."""
-    files = [read_polygons(path, LAYER) for path in paths if path and is_vector(path)]
     crs = next((polygons.crs for polygons in files if polygons.crs), None)
     layers = [in_crs(polygons, crs) for polygons in files]
     landslides = np.concatenate(layers[:2])

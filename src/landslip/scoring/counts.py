@@ -43,6 +43,10 @@ class Counts:
     histogram: Integers = field(default_factory=lambda: np.zeros((2, 101), np.int64))
     """Pixels of each percent, on background and on landslide, if there is a probability."""
 
+    @property
+    def scored(self) -> int:
+        return self.tp + self.fp + self.fn + self.tn
+
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 

@@ -35,6 +35,8 @@ class Scores(TypedDict):
     images: int
     unscored_pixels: int
     groups: dict[str, "Scores"]
+    trained_on: NotRequired["Scores"]
+    """Of the ground that the model was trained on, which all the other figures leave out."""
     match_iou: NotRequired[float]
     report: NotRequired[str]
 
@@ -91,7 +93,7 @@ def _area(total: Counts) -> dict[str, float | None]:
 def _curve(total: Counts) -> dict[str, Any] | None:
     """By pixel, at each whole percent. None unless every image has a probability."""
     false, hits = np.cumsum(total.histogram[:, ::-1], axis=1)[:, ::-1].tolist()
-    if not hits[0] or hits[0] + false[0] != total.tp + total.fp + total.fn + total.tn:
+    if not hits[0] or hits[0] + false[0] != total.scored:
         return None
     rows = [class_metrics(h, f, hits[0] - h) for h, f in zip(hits, false, strict=True)]
     gains = total.histogram[1] / hits[0]

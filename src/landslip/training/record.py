@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from landslip.datasets.folders import Example
+from landslip.datasets.ground import KEY
 from landslip.errors import OutputError
 from landslip.files import parse_settings, read_json, write_json
 from landslip.model.card import Card
 from landslip.model.file import load_model
+from landslip.training.data.split import RULES
 from landslip.training.recipe import RECIPES, Recipe, load_recipe
 from landslip.training.trainer import CHECKPOINT
 from landslip.version import __version__
@@ -24,6 +26,7 @@ class Claim(NamedTuple):
     resuming: bool = False
     origin: Card | None = None
     """The card of the bundled model that the run began from, if that was another release's."""
+    split_rules: int = RULES
 
 
 def claim(folder: Path, recipe: Recipe, data: str, resume: bool) -> Claim:
@@ -53,16 +56,18 @@ def claim(folder: Path, recipe: Recipe, data: str, resume: bool) -> Claim:
             f"{folder} cannot be resumed, because these have changed: {', '.join(changed)}. "
             "Give the first command again with --resume, or choose another folder."
         )
+    rules = earlier.get("split_rules", 1)
     if not revised:
-        return Claim(recipe, True)
+        return Claim(recipe, True, None, rules)
     log.info("%s was begun by another release, and goes on with the recipe that it stored.", folder)
     unstated = {"weights"} | ({"bands"} - recipe.model_fields_set)
     values = {key: value for key, value in stored.items() if key not in unstated}
     origin = None
     if card := earlier["bundled"]:
         training = {"started_from": {"name": card["name"], "sha256": stored["weights"][0]}}
+        training[KEY] = card["training"].get(KEY)
         origin = parse_settings(Card, card | {"training": training}, folder / RECORD)
-    return Claim(parse_settings(Recipe, values, folder / RECORD), True, origin)
+    return Claim(parse_settings(Recipe, values, folder / RECORD), True, origin, rules)
 
 
 def _left_to_the_release(recipe: Recipe, keys: list[str]) -> list[str]:
@@ -80,6 +85,7 @@ def write_record(folder: Path, recipe: Recipe, data: str, validation: Sequence[E
         "recipe": recipe.identity(),
         "bundled": load_model().card.model_dump(mode="json") if recipe.start == "bundled" else None,
         "data": data,
+        "split_rules": RULES,
         "validation": [str(example.image) for example in validation],
         "places": {str(e.image): e.within for e in validation if e.within},
     }

@@ -12,12 +12,20 @@ from typing import Any, TypedDict
 import numpy as np
 import torch
 
-from landslip.datasets.folders import DatasetSettings, Example, digest, find_examples
+from landslip.datasets.folders import (
+    DatasetSettings,
+    Example,
+    digest,
+    find_examples,
+    find_validation,
+)
+from landslip.datasets.ground import KEY, Ground
 from landslip.detection.detector import Detector, working_shape
 from landslip.detection.hardware import open_engine, use_cuda
 from landslip.errors import OptionError
 from landslip.files import LOCK, locked, writing_to
 from landslip.imagery.raster import gdal_settings
+from landslip.imagery.vector_paths import is_vector
 from landslip.model.card import Card
 from landslip.model.convert import write_model
 from landslip.model.file import Model, load_model, save_model
@@ -29,6 +37,7 @@ from landslip.scoring.evaluation import Case, over_cases
 from landslip.scoring.mistakes import Mistake, worst_patches
 from landslip.training.data.batches import Batches
 from landslip.training.data.cache import PageCache
+from landslip.training.data.footprints import ground_of
 from landslip.training.data.samples import Sample, load_samples, require_both_classes
 from landslip.training.data.split import Split, choose_split
 from landslip.training.distributed import Rank, process_group
@@ -63,7 +72,14 @@ def train_model(
     recipe = load_recipe(options.recipe, changes_of(options))
     with gdal_settings():
         examples = find_examples(dataset, data.labels, stated)
-        validation = find_examples(data.val, None, stated.everywhere()) if data.val else None
+        begun = options.resume and (folder / CHECKPOINT).exists()
+        if data.labels and is_vector(data.labels) and not (stated.aoi or data.all_checked or begun):
+            raise OptionError(
+                f"{data.labels} does not say which ground was checked, and all that it leaves "
+                "unmarked would be learnt as stable. Give the checked ground as --aoi, or "
+                f"--all-checked if every landslide of {dataset} is in it."
+            )
+        validation = find_validation(data.val, stated) if data.val else None
         if options.resume and not folder.exists():
             log.info("There is no run in %s to resume, so a new one begins.", folder)
         model = Run(recipe, examples, validation, folder, hardware, options.resume)(
@@ -127,10 +143,11 @@ class Run:
                 require_both_classes(samples, examples)
                 return samples
 
-            split = choose_split(self.examples, self.validation, recipe, load)
+            split = choose_split(self.examples, self.validation, recipe, load, claimed.split_rules)
             if any(sample.landslide and not sample.grid.measurable for sample in split.training):
                 # It learns such landslides as they are stored, and so must be shown them that way.
                 start = start._replace(card=start.card.model_copy(update={"seek_scale": False}))
+            start = start._replace(card=_with_ground(start.card, recipe, split.training))
             clouds = load(cloudy, True) if cloudy else []
             batches = Batches(split.training, recipe, fabric.global_rank, fabric.world_size, clouds)
             trainer = Trainer(start, recipe, split.validation, folder, fabric)
@@ -154,6 +171,18 @@ class Run:
             fabric.barrier()
         (folder / LOCK).unlink(missing_ok=True)
         return load_model(folder / MODEL)
+
+
+def _with_ground(card: Card, recipe: Recipe, samples: Sequence[Sample]) -> Card:
+    """With the ground of these samples, of the starting model, and of the teachers."""
+    files = recipe.teacher_files
+    if (
+        recipe.start and KEY not in card.training
+    ):  # else the card stands in for a model that is gone
+        files = [*recipe.weight_files, *files]
+    cards = [card, *(load_model(file).card for file in files)]
+    ground = Ground.union([ground_of(samples), *(Ground.of(own.training) for own in cards)])
+    return card.model_copy(update={"training": card.training | {KEY: ground.packed()}})
 
 
 def finish(

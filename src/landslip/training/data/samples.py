@@ -50,7 +50,7 @@ class Sample:
         self.example = example
         self.band_spec, self._cache = band_spec, cache
         self._pages: dict[Box, Ticket | None] = {}
-        self._withheld: list[Box] = []
+        self.withheld: list[Box] = []
         cells = [np.empty((0, 4), np.int32)]
         with self._opened() as (scene, labels):
             self.grid, self.shape = scene.grid, shape(scene.grid)
@@ -84,7 +84,7 @@ class Sample:
                 if page in self._pages:
                     shared = page.overlap(box)
                     planes[:, *shared.within(box)] = self._page(page)[:, *shared.within(page)]
-        for place in self._withheld:
+        for place in self.withheld:
             if not (shared := place.overlap(box)).empty:
                 planes[-1, *shared.within(box)] = IGNORE
         return planes
@@ -100,6 +100,18 @@ class Sample:
         planes[-1, inside.shape[0] :] = planes[-1, :, inside.shape[1] :] = IGNORE
         return planes
 
+    def labelled_boxes(self) -> list[Box]:
+        """A few boxes that together cover the cells with a label."""
+        rows: list[Box] = []
+        for top, left in sorted(self.cells[:, :2].tolist()):
+            joined = rows and (rows[-1].top, rows[-1].right) == (top, left)
+            rows.append(Box(top, rows.pop().left if joined else left, top + CELL, left + CELL))
+        boxes: dict[tuple[int, int, int], Box] = {}
+        for row in rows:
+            above = boxes.pop((row.top, row.left, row.right), row)
+            boxes[row.bottom, row.left, row.right] = row._replace(top=above.top)
+        return [box.overlap(Box.of(self.shape)) for box in boxes.values()]
+
     def place_of(self, box: Box, other: "Sample") -> Box:
         """The least box here that covers one of another sample's. Both must have a CRS."""
         theirs = box.rescaled(other.shape, other.grid.shape)
@@ -113,7 +125,7 @@ class Sample:
 
     def withhold(self, places: Sequence[Box], cells: Sequence[Box]) -> None:
         """Learn nothing from `places`, and draw no tile about `cells`, which lie within them."""
-        self._withheld += places
+        self.withheld += places
         self.cells = self.cells[~np.any([cells_within(self.cells, box) for box in cells], axis=0)]
 
     def _page(self, page: Box) -> Planes:

@@ -1,8 +1,9 @@
 """Setting images, or places within a scene, aside for validation."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from math import sqrt
 from typing import NamedTuple
@@ -11,13 +12,17 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from landslip.datasets.fingerprint import same_ground
+from landslip.datasets.fingerprint import overlap_on_earth, same_ground, share_pixels
 from landslip.datasets.folders import Example
-from landslip.datasets.layout import part_of
+from landslip.datasets.layout import named_part, part_of
 from landslip.errors import DatasetError
 from landslip.imagery.box import Box
 from landslip.training.data.samples import CELL, Sample, cells_within
 from landslip.training.recipe import Recipe
+
+RULES = 2
+"""A run resumes under the rules that it began with. Under 1, a folder is a side of the split only
+by its whole name, and ground that validation shares is trained on."""
 
 TRIES = 500
 PLACES = 30
@@ -42,18 +47,24 @@ class Split(NamedTuple):
 
 
 def choose_split(
-    examples: Sequence[Example], validation: Sequence[Example] | None, recipe: Recipe, load: Load
+    examples: Sequence[Example],
+    validation: Sequence[Example] | None,
+    recipe: Recipe,
+    load: Load,
+    rules: int = RULES,
 ) -> Split:
     """Validate on what the user gave, or on the data set's own validation part, or on a split."""
-    parts = [part_of(example.group) for example in examples]
+    parts = [(part_of if rules > 1 else named_part)(example.group) for example in examples]
     training = [e for e, part in zip(examples, parts, strict=True) if part in ("train", None)]
     if not training:
         raise DatasetError(
             f"{examples[0].image} and the rest are all in folders for validation or testing. "
             "To train on one of those, give that folder itself."
         )
-    if tested := parts.count("test"):
-        log.info("%d images in test folders are left out.", tested)
+    for side, purpose in (("test", "testing"), ("val", "validation")):
+        if groups := [e.group for e, part in zip(examples, parts, strict=True) if part == side]:
+            listed = ", ".join(sorted(set(groups)))
+            log.info("%d images are for %s, and not trained on: %s.", len(groups), purpose, listed)
     own = [e for e, part in zip(examples, parts, strict=True) if part == "val"]
     samples = load(training, True)
     if validation is None and not own:
@@ -63,18 +74,67 @@ def choose_split(
         )
 
     judged = load(validation or own, False)  # so that they fail now, not after training
+    if rules > 1:
+        samples = _clear_of(samples, judged)
     if validation is None and recipe.validation_limit is not None:
         judged = _spread(judged, recipe.validation_limit * 1e6)
-    pairs = same_ground([sample.fingerprint for sample in (*samples, *judged)])
-    if crossing := sorted(pair for pair in pairs if pair[0] < len(samples) <= pair[1]):
-        log.warning(
-            "%d validation images show ground that is also trained on, so validation will flatter "
-            "the model. One is %s, with %s.",
-            len({second for _, second in crossing}),
-            judged[crossing[0][1] - len(samples)].example.image,
-            samples[crossing[0][0]].example.image,
-        )
     return Split(samples, [sample.example for sample in judged])
+
+
+def _clear_of(samples: list[Sample], judged: list[Sample]) -> list[Sample]:
+    """Without the ground that validation shows: a scene gives up that part, and a tile all."""
+    shown: dict[int, list[Sample]] = defaultdict(list)
+    for first, second in sorted(same_ground([s.fingerprint for s in (*samples, *judged)])):
+        if first < len(samples) <= second:
+            other = judged[second - len(samples)]
+            if _overlap(samples[first], other):
+                shown[first].append(other)
+    sizes = Counter(sample.example.group for sample in samples)
+    lost, trimmed = set(), 0
+    for index, others in shown.items():
+        sample = samples[index]
+        if not all(overlap_on_earth(sample.fingerprint, other.fingerprint) for other in others):
+            lost.add(sample)
+            continue
+        theirs = (sample.place_of(box, other) for other in others for box in other.labelled_boxes())
+        own = sample.labelled_boxes()
+        places = [box for box in theirs if any(not box.overlap(mine).empty for mine in own)]
+        if not places:
+            continue
+        sample.withhold([box.grown(GUARD) for box in places], places)
+        scene = sizes[sample.example.group] < FEW_IMAGES or max(sample.shape) > LARGEST_PLACE
+        if scene and sample.known:
+            trimmed += 1
+        else:
+            lost.add(sample)
+    kept = [sample for sample in samples if sample not in lost]
+    if not any(sample.landslide for sample in kept):
+        index = min(shown)
+        raise DatasetError(
+            "Validation shows all the ground that has landslides to train on: for one, "
+            f"{shown[index][0].example.image} overlaps {samples[index].example.image}. "
+            "Validate on other ground, or give none and let the data be split."
+        )
+    if lost:
+        first_lost = min(sample.example.image for sample in lost)
+        log.info(
+            "%d images overlap those for validation, and are not trained on. One is %s.",
+            len(lost),
+            first_lost,
+        )
+    if trimmed:
+        log.info("In %d scenes, the ground that validation shows is not trained on.", trimmed)
+    return kept
+
+
+def _overlap(first: Sample, second: Sample) -> bool:
+    if overlap_on_earth(first.fingerprint, second.fingerprint):
+        return True
+    with (
+        closing(first.example.open(first.band_spec)) as one,
+        closing(second.example.open(second.band_spec)) as other,
+    ):
+        return share_pixels(one, other)
 
 
 def _spread(samples: list[Sample], pixels: float) -> list[Sample]:
