@@ -157,6 +157,7 @@ def test_ground_that_was_trained_on_is_scored_apart(tmp_path, scene, half_traine
     model, truth, _ = half_trained
     scores = landslip.evaluate(scene, labels=truth, model=model, output=tmp_path / "scores")
     landslip.detect(scene, tmp_path / "out", model=model)
+    model.unlink()
     landslip.detect(scene, tmp_path / "plain")
     seen = write_polygons(tmp_path / "seen.gpkg", [pixel_box(0, 0, 500, 200)])
     off, on = (landslip.score(tmp_path / "plain", truth, **{k: seen}) for k in ("exclude", "aoi"))

@@ -48,6 +48,8 @@ class ModelFacts(TypedDict):
     name: str
     network: str
     terms: str
+    trained_on: NotRequired[str | None]
+    """The part of the scene that it was trained on, as WKT in the scene's coordinates."""
 
 
 class Origin(SceneFacts, total=False):

@@ -15,6 +15,7 @@ from landslip.imagery.placing import to_degrees
 from landslip.imagery.scene import Scene, open_scene
 from landslip.imagery.source import Source
 from landslip.imagery.spec import SceneSpec
+from landslip.imagery.vector_paths import file_of
 from landslip.inventory.folder import EARLIER, FILES, FORMATS
 from landslip.inventory.landslides import Criteria, require_metres
 from landslip.model.card import Card
@@ -80,7 +81,7 @@ class Stack:
     @property
     def files(self) -> list[Path]:
         """All that is read, and so must not be written over."""
-        others = self.dem, *self.scene.options.aoi, *self.scene.options.exclude
+        others = self.dem, *map(file_of, (*self.scene.options.aoi, *self.scene.options.exclude))
         scenes = filter(None, [self.scene, self.earlier])
         return [*(file for spec in scenes for file in spec.source.files), *filter(None, others)]
 

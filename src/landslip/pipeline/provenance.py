@@ -5,6 +5,7 @@ from math import sqrt
 from pathlib import Path
 from typing import Any
 
+from landslip.datasets.ground import Ground
 from landslip.detection.detector import Detector, working_shape
 from landslip.imagery.box import Shape
 from landslip.imagery.grid import MAX_ENLARGEMENT, Grid
@@ -62,6 +63,7 @@ def describe(spec: SceneSpec, card: Card, shape: Shape | None = None) -> SceneFa
 
 def origin_of(spec: SceneSpec, model: Model, detector: Detector, shape: Shape | None) -> Origin:
     card = detector.card
+    trained = Ground.of(card.training).within(spec.source.path, spec.grid)
     return {
         **describe(spec, card, shape),  # type: ignore[typeddict-item]
         "model": {
@@ -70,6 +72,7 @@ def origin_of(spec: SceneSpec, model: Model, detector: Detector, shape: Shape | 
             "name": card.name,
             "network": card.network,
             "terms": card.terms,
+            "trained_on": trained and trained.wkt,
         },
         "engine": detector.engine.name,
         "precision": detector.engine.precision,
