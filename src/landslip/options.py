@@ -191,6 +191,8 @@ class Hardware(Options):
 
 
 class DataOptions(Options):
+    heading = "Labelled data"
+
     labels: Path | None = option("FILE", "The landslides of one scene, as polygons or a mask.")
     all_checked: bool = option("", "The polygons are complete for the whole scene.", False)
     val: Path | None = option("DATASET", "Validate on this. Default: a split.")
@@ -205,6 +207,8 @@ class ScoreOptions(Options):
 
 
 class TrainOptions(Options):
+    heading = "Training"
+
     recipe: Path = option(
         "NAME|FILE", "finetune, van-uperattn, lights-transformer, bundled.", Path("finetune")
     )

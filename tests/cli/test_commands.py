@@ -11,6 +11,7 @@ import landslip
 from landslip.api.docstrings import parameter_help
 from landslip.cli.commands import app
 from landslip.options import declared, flag
+from scripts import options_page
 from tests.helpers import pixel_box, write_dataset, write_polygons
 
 WITHOUT_TORCH = """
@@ -116,6 +117,11 @@ def test_areas_of_interest_and_exclusions_add_up(tmp_path, scene):
     ]
     result = invoke("detect", scene, "-o", tmp_path, "--json", *options)
     assert json.loads(result.stdout)["scenes"][0]["mapped_pixels"] == 200 * 300
+
+
+def test_the_manual_lists_the_options_as_they_are_declared():
+    assert options_page.PAGE.read_text(encoding="utf-8") == options_page.page()
+    assert set(options_page.COMMANDS) == {command.name for command in app.registered_commands}
 
 
 def test_help_imports_nothing_heavy():

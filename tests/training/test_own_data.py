@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from rasterio.features import shapes
+from shapely.geometry import shape
 
 import landslip
 from landslip import networks
@@ -13,7 +15,10 @@ from landslip.model.file import load_model
 from landslip.training.optim.optimisers import early_layers
 from landslip.training.start import carry_over
 from tests.helpers import (
+    METRE,
     PLAIN,
+    iou,
+    mask_of,
     pixel_box,
     read_band,
     write_dataset,
@@ -27,16 +32,24 @@ TILES = {"tile": 64, "other_tiles": []}
 
 
 def test_the_loop_through_a_gis(tmp_path):
-    pixels, _ = draw_hillside((512, 512), 3)
+    """Here the dark patches are the landslides, and the pale ones are not."""
+    pixels, pale = draw_hillside((512, 512), 3)
+    dark = pale.T & ~pale
+    pixels[:, dark] = np.uint8([[20], [30], [90]]) + pixels[:, dark] // 8
     scene = write_raster(tmp_path / "scene.tif", pixels)
-    landslip.detect(scene, tmp_path / "out", outputs="polygons")
-    fixed = tmp_path / "out" / "scene" / "landslides.gpkg"
-    aoi = write_polygons(tmp_path / "checked.gpkg", [pixel_box(0, 0, 512, 450)])
+    outlines = [shape(outline) for outline, _ in shapes(np.uint8(dark), dark, transform=METRE)]
+    fixed = write_polygons(tmp_path / "fixed.gpkg", outlines)
+    checked = write_polygons(tmp_path / "checked.gpkg", [pixel_box(0, 0, 512, 300)])
+    changes = TILES | {"learning_rate": 3e-3}
     trained = landslip.train(
-        scene, tmp_path / "run", labels=fixed, aoi=aoi, minutes=0.03, set=TILES, **QUICK
+        scene, tmp_path / "run", labels=fixed, aoi=checked, steps=80, set=changes, **QUICK
     )
-    assert trained["validation_iou"] > 0.9
-    assert landslip.detect(scene, tmp_path / "again", model=trained["model"])["count"] > 0
+    before, after = (
+        iou(mask_of(scene, model=model)[:, 300:], dark[:, 300:])
+        for model in (None, trained["model"])
+    )
+    assert before < 0.2
+    assert after > 0.7
     names = {path.name for path in (tmp_path / "run").iterdir()}
     assert names == {"model.landslip", "history.csv", "report.html", "run.json"}
     page = (tmp_path / "run" / "report.html").read_text()
@@ -82,10 +95,11 @@ def test_labels_that_are_also_the_area_of_interest_are_refused(tmp_path, scene):
 
 
 def test_added_bands_change_no_answer_and_lost_ones_are_made_up_for():
+    card = load_model().card
     colour, image = load_network(load_model()), torch.rand(1, 4, 64, 64)
 
     def carried(*bands):
-        network = networks.build(load_model().card.network, len(bands)).eval()
+        network = networks.build(card.network, len(bands), **card.network_settings).eval()
         carry_over(colour, ("red", "green", "blue"), network, bands)
         return network
 

@@ -70,9 +70,8 @@ def _through_disk(
     describe: Callable[[Dataset], None],
     workers: int,
 ) -> None:
-    # GDAL takes x.ovr for the overview of x, and decimating here is far quicker than its own.
-    levels = 1 + ((max(grid.shape) - 1) // STORED_TILE).bit_length()
-    drafts = [path.with_suffix(".draft" + ".ovr" * level) for level in range(levels)]
+    # GDAL takes x.ovr for the overview of x, and decimating here is quicker: see docs/speed.md.
+    drafts = [path.with_suffix(".draft" + ".ovr" * level) for level in range(_levels(grid))]
     layout = {"tiled": True, "blockxsize": STORED_TILE, "blockysize": STORED_TILE}
     checksums, sparse = {}, False
     with ExitStack() as cleanup:
@@ -96,6 +95,11 @@ def _through_disk(
             options = {"bigtiff": "IF_SAFER", "sparse_ok": sparse, "num_threads": workers}
             rasterio.shutil.copy(file, path, **_COG, **options)
     _check(path, checksums, workers)
+
+
+def _levels(grid: Grid) -> int:
+    """The full size, and halves down to one tile."""
+    return 1 + ((max(grid.shape) - 1) // STORED_TILE).bit_length()
 
 
 def _write_levels(files: list[Dataset], box: Box, values: NDArray[np.uint8]) -> None:
