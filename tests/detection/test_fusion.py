@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -130,16 +131,40 @@ def test_every_pixel_is_covered_at_every_length(mode, size, stride):
         assert mode == "whole" or axis.size <= size
 
 
-@given(st.integers(1, 40_000), st.sampled_from([(64, 32), (512, 448), (768, 672)]))
-def test_local_windows_begin_on_the_networks_grid_and_cover_every_pixel(length, windowing):
+@given(
+    st.integers(1, 40_000), st.sampled_from([(64, 32), (512, 448), (768, 672)]), st.integers(0, 31)
+)
+def test_local_windows_begin_on_one_lattice_and_cover_every_pixel(length, windowing, before):
     size, stride = windowing
-    axis = Axis.plan(length, Windowing(mode="local", size=size, stride=stride))
+    axis = Axis.plan(length, Windowing(mode="local", size=size, stride=stride), before)
     total = np.zeros(length)
     for window, start in enumerate(axis.starts):
-        total[start : start + axis.size] += axis.shares(window)
+        total[max(start, 0) : start + axis.size] += axis.shares(window)
     np.testing.assert_allclose(total, 1, atol=1e-6)
-    assert {start % 32 for start in axis.starts} == {0}
+    assert {(start + before) % 32 for start in axis.starts} == {0}
     assert set(np.diff(axis.starts)) <= {axis.size - (size - stride)}
+
+
+@given(st.integers(0, 70), st.integers(0, 70), st.sampled_from([1, 10]), st.booleans())
+def test_local_windows_fall_alike_on_any_cut_of_a_scene(down, across, size, south_up):
+    def lattice(windows):
+        return np.float32(np.indices(windows.shape[2:]).prod(0) % 16 == 0)[None, None]
+
+    def mapped(top, left):
+        pixels, place = (
+            noise((150, 150))[:, top:, left:],
+            metres(size) @ Affine.translation(left, top),
+        )
+        if south_up:
+            pixels, place = pixels[:, ::-1], place @ Affine(1, 0, 0, 0, -1, 150 - top)
+        runner = detector(Answering(lattice), mode="local", size=128, stride=96)
+        with scratch_folder() as folder:
+            found = percent(runner, write_raster(folder / "a.tif", pixels, transform=place))
+        return found[::-1] if south_up else found
+
+    whole = mapped(0, 0)
+    assert whole.std() > 10
+    assert np.abs(mapped(down, across).astype(int) - whole[down:, across:]).max() <= 1
 
 
 @pytest.mark.parametrize("size", [0.5, 1, 8])

@@ -8,14 +8,22 @@ from rasterio.crs import CRS
 from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 import landslip
+from landslip.detection.detector import working_shape
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.resample import resample
 from landslip.imagery.scene import open_scene
 from landslip.imagery.values import ValueReader
+from landslip.model.card import Windowing
+from landslip.model.file import load_model
 from tests.helpers import EAST, METRE, NORTH, UTM, iou, mask_of, metres, write_raster
 
 sides = st.tuples(st.integers(1, 60), st.integers(1, 60))
+
+
+def shape_for(grid, pixel_size, least_side=0):
+    changes = {"pixel_size": pixel_size, "least_side": least_side, "windowing": Windowing()}
+    return working_shape(grid, load_model().card.model_copy(update=changes))
 
 
 def resampled(planes, target, box=None):
@@ -43,12 +51,12 @@ def test_resampling_averages_on_the_way_down_and_is_bilinear_on_the_way_up():
     ("size", "side"), [(0.03, 30), (0.5, 500), (0.99, 1000), (3, 1000), (8, 1600), (30, 2000)]
 )
 def test_a_scene_is_brought_into_the_range_but_enlarged_at_most_twice(size, side):
-    assert Grid((1000, 1000), stated_pixel_size=size).working_shape((1, 5)) == (side, side)
+    assert shape_for(Grid((1000, 1000), stated_pixel_size=size), (1, 5)) == (side, side)
 
 
 def test_each_axis_of_a_pixel_in_degrees_has_its_own_factor():
     grid = Grid((1000, 1000), Affine(5e-6, 0, 10, 0, -5e-6, 60), CRS.from_epsg(4326))
-    assert grid.working_shape((1, 5)) == (557, 279)
+    assert shape_for(grid, (1, 5)) == (557, 279)
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857", "+proj=tmerc +lon_0=106 +units=ft"])
@@ -112,4 +120,4 @@ def test_far_coarser_pixels_are_said_in_the_log_and_in_the_report(tmp_path, hill
 )
 def test_a_small_fine_image_is_shrunk_less(side, size, expected):
     grid = Grid((side, side), stated_pixel_size=size)
-    assert grid.working_shape((1, 7), least_side=128) == (expected, expected)
+    assert shape_for(grid, (1, 7), least_side=128) == (expected, expected)

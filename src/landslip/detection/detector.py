@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
+from math import floor
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -15,19 +17,45 @@ from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.scene import Scene
 from landslip.imagery.spec import SceneSpec
-from landslip.model.card import Card
+from landslip.model.card import MULTIPLE, Card
 from landslip.options import BLOCK
 from landslip.parallel import ordered_map
 from landslip.progress import Progress, silent, tracked
 
 WIDEST_STRIP = 32_768
+SIMPLE = 5
+"""The greatest denominator of a simple fraction, but for those with 1 above."""
 
 
 def working_shape(grid: Grid, card: Card) -> Shape:
     """The shape at which the model's network sees a scene, as far as its grid tells."""
     if card.windowing.mode == "resize":
         return card.windowing.size, card.windowing.size
-    return grid.working_shape(card.pixel_size, card.least_side)
+    down, across = _factors(grid, card)
+    return max(1, round(grid.shape[0] * down)), max(1, round(grid.shape[1] * across))
+
+
+def _factors(grid: Grid, card: Card) -> Sequence[float | Fraction]:
+    """For local windows they are simple fractions, which two cuts of one scene will share."""
+    factors = grid.working_factors(card.pixel_size, card.least_side)
+    if card.windowing.mode != "local":
+        return factors
+    return [
+        Fraction(f).limit_denominator(SIMPLE) if f > 1 / SIMPLE else Fraction(1, round(1 / f))
+        for f in factors
+    ]
+
+
+def _lead(grid: Grid, card: Card) -> Shape:
+    """How far ahead of a scene its windows begin.
+
+    A network's answer moves a little with where its stride falls. So local windows are aligned to
+    the map, not to the file, and the same ground gets the same answer however it is cut.
+    """
+    if card.windowing.mode != "local":
+        return 0, 0
+    down, across = (floor(at * f) for at, f in zip(grid.corner, _factors(grid, card), strict=True))
+    return down % MULTIPLE, across % MULTIPLE
 
 
 class Executor(Protocol):
@@ -85,7 +113,9 @@ class Detector:
 
         The result reads from `scratch` and from the scene, so both must outlive it.
         """
-        windows = Windows.plan(shape or self.shape_for(scene), self.card.windowing)
+        windows = Windows.plan(
+            shape or self.shape_for(scene), self.card.windowing, _lead(scene.grid, self.card)
+        )
         blocks = windows.blocks(self._block_shape(scene, windows))
         small = windows.shape[0] * windows.shape[1] <= min(self.block, BLOCK // 2) ** 2
         # A small scene is too quick to be worth resuming.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from landslip.errors import ModelError
-from landslip.imagery.box import Box, Shape
+from landslip.imagery.box import Shape
 
 Sums = NDArray[np.uint16]
 """(outputs, rows, columns). The plane for cloud is left out where there is none."""
@@ -18,10 +18,11 @@ TRACE_OF_CLOUD = 0.1
 
 
 class Piece(NamedTuple):
-    """A window's pixels, the part of a block that they answer for, and what that counts for."""
+    """A window's pixels, the `part` that counts, its `place` in a block, and its weights."""
 
     pixels: NDArray[np.uint8]
-    box: Box
+    part: tuple[slice, slice]
+    place: tuple[slice, slice]
     by_row: NDArray[np.float32]
     by_column: NDArray[np.float32]
 
@@ -44,8 +45,8 @@ class Engine(ABC):
         """The sum over windows of their weighted probabilities, each rounded by itself."""
         sums = np.zeros((2, *shape), np.uint16)
         cloudy = False
-        for pixels, box, by_row, by_column in pieces:
-            weighted = self(pixels[None])[0, :, : box.shape[0], : box.shape[1]]
+        for pixels, part, place, by_row, by_column in pieces:
+            weighted = self(pixels[None])[0, :, *part]
             if len(weighted) > 1 and weighted[1].max() < TRACE_OF_CLOUD:
                 weighted = weighted[:1]
             cloudy |= len(weighted) > 1
@@ -54,7 +55,7 @@ class Engine(ABC):
             if np.isnan(weighted.max()):
                 raise broken_weights()
             rounded = np.rint(weighted, out=weighted).astype(np.uint16)
-            sums[: len(rounded), *box.within(Box.of(shape))] += rounded
+            sums[: len(rounded), *place] += rounded
         return sums[: 1 + cloudy]
 
 

@@ -58,15 +58,16 @@ def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> 
         return None
 
     def pieces() -> Iterator[Piece]:
-        for box, by_row, by_column in windows.of(block):
+        for whole, by_row, by_column in windows.of(block):
+            box = whole.overlap(block.box)
             rows, columns = box.within(block.box)
             if not valid[rows, columns].any():
                 continue
             window = _mirrored_into_gaps(pixels[:, rows, columns], valid[rows, columns])
-            if box.shape != windows.window_shape:
-                missing = np.subtract(windows.window_shape, box.shape)
-                window = np.pad(window, [(0, 0), (0, missing[0]), (0, missing[1])], "symmetric")
-            yield Piece(window, box.relative_to(block.box), CERTAIN * by_row, by_column)
+            if box != whole:
+                beyond = np.abs(np.subtract(box, whole)).reshape(2, 2).T
+                window = np.pad(window, [(0, 0), *beyond], "symmetric")
+            yield Piece(window, box.within(whole), (rows, columns), CERTAIN * by_row, by_column)
 
     sums = engine.tuned(windows.window_shape, len(windows)).fuse(pieces(), block.box.shape)
     if not valid.all():

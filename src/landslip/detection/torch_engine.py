@@ -13,7 +13,7 @@ from torch import Tensor
 
 from landslip.detection.engine import Engine, Piece, Sums, broken_weights
 from landslip.errors import OptionError
-from landslip.imagery.box import Box, Shape
+from landslip.imagery.box import Shape
 from landslip.model.card import Card
 from landslip.model.convert import Predictor
 from landslip.networks import Network
@@ -110,8 +110,6 @@ def _with_room() -> Iterator[None]:
 
 
 def _add(sums: Tensor, probability: Tensor, pieces: Sequence[Piece]) -> None:
-    whole = Box.of((sums.shape[1], sums.shape[2]))
-    for own, (_, box, by_row, by_column) in zip(probability, pieces, strict=True):
+    for own, (_, part, place, by_row, by_column) in zip(probability, pieces, strict=True):
         rows, columns = (torch.tensor(shares, device=sums.device) for shares in (by_row, by_column))
-        weighted = own[:, : len(rows), : len(columns)] * rows[:, None] * columns
-        sums[:, *box.within(whole)] += weighted.round_()
+        sums[:, *place] += (own[:, *part] * rows[:, None] * columns).round_()

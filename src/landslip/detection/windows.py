@@ -20,7 +20,7 @@ def _rounded_up(length: float) -> int:
 
 @dataclass(frozen=True)
 class Axis:
-    """The windows along one axis. The last may run past its end, where the scene is mirrored."""
+    """The windows along one axis. They may run past its ends, where the scene is mirrored."""
 
     length: int
     size: int
@@ -28,8 +28,9 @@ class Axis:
     sigma: float
 
     @classmethod
-    def plan(cls, length: int, windowing: Windowing) -> "Axis":
-        size, stride = windowing.size, windowing.stride
+    def plan(cls, length: int, windowing: Windowing, before: int = 0) -> "Axis":
+        """`before` is how far ahead of the first pixel the first window begins."""
+        size, stride, length = windowing.size, windowing.stride, length + before
         if windowing.mode == "whole":
             size = stride = _rounded_up(length)
         elif windowing.mode in ("free", "local"):
@@ -40,16 +41,22 @@ class Axis:
         last = max(length - size, 0)
         if windowing.mode == "local":
             last = ceil(last / stride) * stride
-        return cls(length, size, (*range(0, last, stride), last), windowing.sigma * size)
+        starts = tuple(start - before for start in (*range(0, last, stride), last))
+        return cls(length - before, size, starts, windowing.sigma * size)
 
     def span(self, windows: range) -> tuple[int, int]:
         """The first pixel that these windows cover, and the one after their last."""
-        return self.starts[windows[0]], min(self.starts[windows[-1]] + self.size, self.length)
+        first, last = self.starts[windows[0]], self.starts[windows[-1]]
+        return max(first, 0), min(last + self.size, self.length)
 
     def shares(self, window: int) -> NDArray[np.float32]:
         """A window's Gaussian weights, over the sum of all windows' weights at the same pixels."""
-        start, stop = self.span(range(window, window + 1))
-        return (self._bell[: stop - start] / self._total[start:stop]).astype(np.float32)
+        covered = np.arange(*self.span(range(window, window + 1)))
+        own, total = (
+            self._bell[covered - self.starts[window]],
+            self._total[covered - self.starts[0]],
+        )
+        return (own / total).astype(np.float32)
 
     @cached_property
     def _bell(self) -> NDArray[np.float64]:
@@ -57,8 +64,8 @@ class Axis:
 
     @cached_property
     def _total(self) -> NDArray[np.float64]:
-        total = np.zeros(self.starts[-1] + self.size)
-        for start in self.starts:
+        total = np.zeros(self.starts[-1] + self.size - self.starts[0])
+        for start in np.subtract(self.starts, self.starts[0]):
             total[start : start + self.size] += self._bell
         return total
 
@@ -84,13 +91,15 @@ class Windows:
     across: Axis
 
     @classmethod
-    def plan(cls, shape: Shape, windowing: Windowing) -> "Windows":
+    def plan(cls, shape: Shape, windowing: Windowing, before: Shape = (0, 0)) -> "Windows":
         if windowing.mode == "whole" and shape[0] * shape[1] > MAX_WINDOW**2:
             raise OptionError(
                 f"--window whole: {shape[1]:,} × {shape[0]:,} px is more than one window can hold "
                 f"({MAX_WINDOW:,} px square). Give a window size."
             )
-        return cls(Axis.plan(shape[0], windowing), Axis.plan(shape[1], windowing))
+        return cls(
+            *(Axis.plan(n, windowing, ahead) for n, ahead in zip(shape, before, strict=True))
+        )
 
     @property
     def shape(self) -> Shape:
@@ -115,9 +124,10 @@ class Windows:
         return [Block(rows, columns, self._box(rows, columns)) for rows, columns in pairs]
 
     def of(self, block: Block) -> Iterator[tuple[Box, NDArray[np.float32], NDArray[np.float32]]]:
-        """Each window of a block: its box, and its share of each row and of each column."""
+        """Each window of a block: its box, which may reach beyond the scene, and its share of
+        each row and of each column within the scene."""
         for row, column in product(block.rows, block.columns):
-            box = self._box(range(row, row + 1), range(column, column + 1))
+            box = Box.of(self.window_shape, self.down.starts[row], self.across.starts[column])
             yield box, self.down.shares(row), self.across.shares(column)
 
     def _box(self, rows: range, columns: range) -> Box:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from math import floor
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
@@ -95,25 +96,33 @@ class Grid:
         steps = self.ground_steps(rows, columns)
         return np.abs(steps[:, 0, 0] * steps[:, 1, 1] - steps[:, 0, 1] * steps[:, 1, 0])
 
-    def working_shape(self, pixel_sizes: tuple[float, float] | None, least_side: int = 0) -> Shape:
-        """The shape that brings each axis into a range of pixel sizes, in metres.
+    def working_factors(
+        self, pixel_sizes: tuple[float, float] | None, least_side: int = 0
+    ) -> tuple[float, float]:
+        """By how much to enlarge each axis, to bring it into a range of pixel sizes in metres.
 
         A scene that would shrink below `least_side` stays up to twice as fine as the range.
         """
         if pixel_sizes is None or self.pixel_size is None:
-            return self.shape
+            return 1, 1
         finest, coarsest = pixel_sizes
         if least_side:
             metres = max(np.multiply(self.shape, self.pixel_size))
             finest = min(max(metres / least_side, finest / 2), finest)
 
-        def side(pixels: int, size: float) -> int:
+        def factor(size: float) -> float:
             if finest / RANGE_SLACK <= size <= coarsest * RANGE_SLACK:
-                return pixels
-            factor = min(size / min(max(size, finest), coarsest), MAX_ENLARGEMENT)
-            return max(1, round(pixels * factor))
+                return 1
+            return min(size / min(max(size, finest), coarsest), MAX_ENLARGEMENT)
 
-        return side(self.shape[0], self.pixel_size[0]), side(self.shape[1], self.pixel_size[1])
+        return factor(self.pixel_size[0]), factor(self.pixel_size[1])
+
+    @property
+    def corner(self) -> Shape:
+        """Rows and columns from the map's origin to the upright raster's first pixel."""
+        columns, rows = ~self.transform @ (0, 0)
+        down = rows - self.shape[0] if self.south_up else -rows
+        return floor(down + 0.3), floor(0.3 - columns)  # grids often lie on halves of a pixel
 
     def matches(self, other: Grid) -> bool:
         """Whether the two have the same pixels in the same place, to a hundredth of a pixel."""

@@ -23,8 +23,8 @@ class Windowing(Settings):
     mode: Literal["fixed", "free", "local", "resize", "whole"] = "fixed"
     """`fixed`: every window is `size`, with the scene mirrored where it is smaller.
     `free`: windows of at most `size`, shrunk to fit the scene, for networks that do not mind.
-    `local`: as `free`, but each begins on a multiple of `MULTIPLE`, so that a network which looks
-    only nearby gives the same answer in all the windows that hold a place.
+    `local`: as `free`, but all begin on one lattice on the map, `MULTIPLE` pixels apart, so that a
+    network which looks only nearby gives a place the same answer in any window and any scene.
     `resize`: the whole scene is resampled into one window. `whole`: one window, not resampled.
     """
 
