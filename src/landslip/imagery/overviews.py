@@ -22,17 +22,30 @@ TOLERANCE = 0.35
 
 
 def overviews_hold(dataset: Dataset, source: Source) -> bool:
-    """A COG's are written with it. Others are compared, each level with the next finer."""
+    """Those that are written with the file, or decoded from it, are trusted. Others are compared,
+    each level with the next finer."""
     levels = range(len(dataset.overviews(1))) if dataset.count else ()
-    if not levels or dataset.tags(ns="IMAGE_STRUCTURE").get("LAYOUT") == "COG":
-        return True
+    if levels and len(source.files) > 1:
+        return all(_hold_in(Source.of(file)) for file in source.files)
     beside = Path(f"{source.path}.ovr")
+    if not levels or (not beside.exists() and _are_its_own(dataset)):
+        return True
     if beside.exists() and beside.stat().st_mtime < source.path.stat().st_mtime:
         return False
     with ExitStack() as stack:
         overviews = [stack.enter_context(source.open(level)) for level in levels]
         pairs = pairwise([dataset, *overviews])
         return all(_agree(fine, coarse, PLACES if fine is dataset else 2) for fine, coarse in pairs)
+
+
+def _hold_in(source: Source) -> bool:
+    with source.open() as dataset:
+        return overviews_hold(dataset, source)
+
+
+def _are_its_own(dataset: Dataset) -> bool:
+    scalable = dataset.driver.startswith(("JP", "ECW", "MrSID"))
+    return scalable or dataset.tags(ns="IMAGE_STRUCTURE").get("LAYOUT") == "COG"
 
 
 def _agree(fine: Dataset, coarse: Dataset, places: int) -> bool:
