@@ -7,6 +7,7 @@ the same map wherever they fall. The bundled model and its teachers are of this 
 from typing import Any
 
 import timm
+from pydantic import Field
 from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -24,9 +25,6 @@ ENCODERS = {
 }
 STRIDES = 4, 8, 16
 
-POOL = 5
-"""The side of the square, in a feature map's own cells, over which channels are weighed."""
-
 
 class LocalSettings(Settings):
     cloud: bool = False
@@ -35,25 +33,30 @@ class LocalSettings(Settings):
     width: Width = 32
     """The decoder's channels at stride 4. They double at stride 16."""
 
+    reach: int = Field(default=2, ge=0, le=16)
+    """The cells on each side over which squeeze-and-excitation pools, where an encoder has it."""
+
 
 class LocalExcitation(nn.Module):
     """Squeeze-and-excitation over a sliding square, with the weights of one that pools globally."""
 
-    def __init__(self, whole: SqueezeExcite) -> None:
+    def __init__(self, whole: SqueezeExcite, reach: int) -> None:
         super().__init__()
         self.conv_reduce, self.act1 = whole.conv_reduce, whole.act1
         self.conv_expand, self.gate = whole.conv_expand, whole.gate
+        self._reach = reach
 
     def forward(self, features: Tensor) -> Tensor:
         # Reducing and pooling are both linear, so the pooling can have the fewer channels.
-        pooled = F.avg_pool2d(self.conv_reduce(features), POOL, 1, POOL // 2, False, False)
+        reduced, side = self.conv_reduce(features), 2 * self._reach + 1
+        pooled = F.avg_pool2d(reduced, side, 1, self._reach, count_include_pad=False)
         return features * self.gate(self.conv_expand(self.act1(pooled)))
 
 
 class LocalEncoder(nn.Module):
     """One of timm's classifiers, as far as stride 16: features at each of `STRIDES`."""
 
-    def __init__(self, name: str, bands: int, pretrained: Pretrained) -> None:
+    def __init__(self, name: str, bands: int, pretrained: Pretrained, reach: int) -> None:
         super().__init__()
         model: Any = timm.create_model(name, in_chans=bands)
         levels = model.feature_info
@@ -63,7 +66,7 @@ class LocalEncoder(nn.Module):
         load_timm(model, name, pretrained)
         for block in list(model.modules()):
             if isinstance(getattr(block, "se", None), SqueezeExcite):
-                block.se = LocalExcitation(block.se)
+                block.se = LocalExcitation(block.se, reach)
         self.model = model
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -73,7 +76,7 @@ class LocalEncoder(nn.Module):
 
 
 def local(encoder: str, bands: int, pretrained: Pretrained, settings: LocalSettings) -> Network:
-    features = LocalEncoder(ENCODERS[encoder], bands, pretrained)
+    features = LocalEncoder(ENCODERS[encoder], bands, pretrained, settings.reach)
     widths = settings.width, settings.width * 3 // 2, settings.width * 2
     # Bilinear, so that no cell of a coarse level shows in the map.
     decoder = Pyramid(features.widths, widths, "bilinear", CLASSES + settings.cloud)

@@ -39,7 +39,7 @@ Augmentation = Literal[
 _OPTIONAL = (
     "freeze teachers teaching least_side seek_scale validation_limit focus close_ups other_tiles "
     "plain_share pasting clouds cloud_share encoder_rate coarsest_sensor "
-    "freeze_norms group_zoom"
+    "freeze_norms group_zoom temperature"
 ).split()
 """Stored runs are filed under their recipe's identity, so a field that was not always there is
 part of it only when it is used."""
@@ -64,6 +64,7 @@ class Recipe(Settings):
     freeze_norms: bool = False
     teachers: tuple[str, ...] = ()
     teaching: float = Field(default=0.5, gt=0, le=1)
+    temperature: float = Field(default=1, gt=0)
 
     working_pixel_size: tuple[float, float] | None = None
     coarsest_sensor: float | None = Field(default=None, gt=0)

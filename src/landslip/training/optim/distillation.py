@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from landslip.errors import OptionError
 from landslip.model.card import Card
-from landslip.model.convert import Predictor, load_network
+from landslip.model.convert import Normalise, load_network
 from landslip.model.file import load_model
+from landslip.networks.base import log_odds
 
 
 class Teachers(nn.Module):
@@ -24,9 +25,12 @@ class Teachers(nn.Module):
                     f"The teacher {model.path} takes {', '.join(model.card.bands)}, and the "
                     f"student {', '.join(student.bands)}. They need the same bands and ranges."
                 )
-        self.members = nn.ModuleList(Predictor(load_network(m), m.card) for m in models)
-        self.requires_grad_(False).eval()
+        self.members = nn.ModuleList(
+            nn.Sequential(Normalise(model.card), load_network(model)) for model in models
+        )
+        self.requires_grad_(False).eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """Their mean probability of landslide (N, H, W)."""
-        return torch.stack([member(pixels)[:, 0] for member in self.members]).mean(0)
+        """Their mean log odds of landslide (N, H, W)."""
+        odds = [log_odds(member(pixels).float())[:, 0] for member in self.members]
+        return torch.stack(odds).mean(0)

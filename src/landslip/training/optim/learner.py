@@ -84,6 +84,7 @@ class Learner:
             taught = self._teachers(images) if self._recipe.teachers else None
             known = self._cloud_teacher(images)[:, 1] if self._cloud_teacher else 0
         if taught is not None:
+            taught = (taught / self._recipe.temperature).sigmoid()
             heard = self._recipe.teaching * (labels <= 1)
             truth = truth.lerp(torch.stack([1 - taught, taught], 1), heard[:, None])
         loss = self._loss(logits[:, :CLASSES], truth)
