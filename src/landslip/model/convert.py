@@ -2,16 +2,16 @@
 
 import copy
 import tempfile
-import warnings
 from pathlib import Path
 
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.export import Dim, ExportedProgram
 
 from landslip import networks
 from landslip.errors import OptionError
-from landslip.model.card import FORMAT_VERSION, Card
+from landslip.model.card import FORMAT_VERSION, MULTIPLE, Card
 from landslip.model.file import Graph, Model, damaged, save_model
 from landslip.model.runtime import openvino
 from landslip.networks.base import Network, log_odds
@@ -73,15 +73,29 @@ def _halved(tensor: Tensor) -> Tensor:
     return (tensor.half() if tensor.ndim > 1 else tensor.clone()).contiguous()
 
 
+def exported(
+    module: nn.Module, bands: int, dtype: torch.dtype, side: int | None = None
+) -> ExportedProgram:
+    """For any number of windows. With no `side`, theirs are any multiples of `MULTIPLE`."""
+    free: dict[int, object] = {0: Dim.DYNAMIC}
+    if side is None:
+        free |= {2: MULTIPLE * Dim("rows"), 3: MULTIPLE * Dim("columns")}
+    # A length of 1 would be taken for a constant.
+    example = torch.zeros(2, bands, side or 256, side or 320, dtype=dtype)
+    with torch.no_grad():
+        return torch.export.export(module.eval(), (example,), dynamic_shapes=(free,))
+
+
 def _graph(network: Network, card: Card) -> Graph:
     bands = len(card.bands)
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # tracing remarks on every shape that it meets
-        graph = openvino.convert_model(
-            Predictor(network.streamline(), card).eval(),
-            example_input=torch.zeros(1, bands, 256, 256, dtype=torch.uint8),
-            input=[([-1, bands, -1, -1], openvino.Type.u8)],
-        )
+    graph = openvino.convert_model(
+        exported(Predictor(network.streamline(), card), bands, torch.uint8),
+        input=[([-1, bands, -1, -1], openvino.Type.u8)],
+    )
+    # OpenVINO's own names count all that the process has made, so the bytes would never repeat.
+    graph.set_friendly_name(card.network)
+    for number, node in enumerate(graph.get_ordered_ops()):
+        node.set_friendly_name(f"{node.get_type_name()}_{number}")
     with tempfile.TemporaryDirectory() as folder:
         xml = Path(folder, "graph.xml")
         openvino.save_model(graph, xml, compress_to_fp16=True)
