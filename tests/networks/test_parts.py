@@ -104,9 +104,9 @@ def test_a_wrong_choice_is_told_the_right_ones(name, settings, message):
 
 
 def test_a_missing_library_names_the_install_line(monkeypatch):
-    monkeypatch.setitem(sys.modules, "monai.networks.nets", None)
+    monkeypatch.setitem(sys.modules, "segmentation_models_pytorch", None)
     with pytest.raises(MissingExtraError, match="pip install"):
-        build("attention-unet")
+        build("unet-resnet34")
 
 
 def test_the_baselines_libraries_are_not_imported_for_other_networks():

@@ -1,5 +1,6 @@
-"""The networks that the two papers compare themselves with, as kept libraries build them."""
+"""The networks that the two papers compare themselves with."""
 
+from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from landslip.errors import MissingExtraError
 from landslip.networks.base import CLASSES, Network
 from landslip.networks.layers import use_stand_ins
 from landslip.networks.timm_weights import load_timm, timm_terms
+from landslip.networks.unets import UNet, attention_unet
 from landslip.networks.weights import Pretrained
 
 
@@ -20,13 +22,6 @@ class Smp(NamedTuple):
     encoder: str
     options: dict[str, Any] | None = None
     licence: str = "Apache-2.0"
-
-
-class Monai(NamedTuple):
-    """A class of MONAI. These have no pretrained weights."""
-
-    architecture: str
-    options: dict[str, Any]
 
 
 _RESNET34 = "resnet34.a1_in1k"
@@ -49,23 +44,8 @@ SMP = {
     "upernet-resnet152": Smp("UPerNet", "resnet152.a1_in1k", {"decoder_channels": 512}),
 }
 
-MONAI = {
-    # The same paper's U-Net (13 M) and Attention U-Net (35 M). The first has seven eighths of the
-    # usual widths, at which it would have 18 M.
-    "unet": Monai(
-        "BasicUNet",
-        {
-            "features": (56, 112, 224, 448, 448, 56),
-            "act": "relu",
-            "norm": "batch",
-            "bias": False,
-            "upsample": "nontrainable",
-        },
-    ),
-    "attention-unet": Monai(
-        "AttentionUnet", {"channels": (64, 128, 256, 512, 1024), "strides": (2, 2, 2, 2)}
-    ),
-}
+UNETS: dict[str, Callable[[int], nn.Module]] = {"unet": UNet, "attention-unet": attention_unet}
+"""The same paper's U-Net (13 M) and Attention U-Net (35 M). These have no pretrained weights."""
 
 
 def from_smp(name: str, bands: int, pretrained: Pretrained) -> Network:
@@ -84,17 +64,12 @@ def from_smp(name: str, bands: int, pretrained: Pretrained) -> Network:
     return network
 
 
-def from_monai(name: str, bands: int, pretrained: Pretrained) -> Network:
-    row = MONAI[name]
-    model = getattr(_library("monai.networks.nets", name), row.architecture)(
-        spatial_dims=2, in_channels=bands, out_channels=CLASSES, **row.options
-    )
-    use_stand_ins(model)
-    return Network(model, nn.Identity())  # MONAI's networks do not come apart into two halves
+def from_unets(name: str, bands: int, pretrained: Pretrained) -> Network:
+    return Network(UNETS[name](bands), nn.Identity())  # they do not come apart into two halves
 
 
 def _library(module: str, network: str) -> ModuleType:
-    """Imported only when needed, since each takes seconds."""
+    """Imported only when needed, since it takes seconds."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:

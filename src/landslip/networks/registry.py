@@ -32,7 +32,7 @@ _NETWORKS = {
     **_family("lights-{}", mix_transformer.SIZES, lights.lights, lights.LightsSettings),
     **_family("segformer-{}", mix_transformer.SIZES, lights.segformer),
     **_family("{}", baselines.SMP, baselines.from_smp),
-    **_family("{}", baselines.MONAI, baselines.from_monai),
+    **_family("{}", baselines.UNETS, baselines.from_unets),
 }
 
 
@@ -57,7 +57,7 @@ def check(name: str, settings: Mapping[str, object], pretrained: Pretrained) -> 
     """Refuse an unknown name or setting, without the cost of building anything."""
     if name not in _NETWORKS:
         raise OptionError(f"There is no network {name!r}. Choose from: {', '.join(names())}.")
-    if name in baselines.MONAI and pretrained is not False:
+    if name in baselines.UNETS and pretrained is not False:
         raise ModelError(
             f"There are no pretrained weights for {name}. "
             "Start it from random weights with --no-pretrained."
