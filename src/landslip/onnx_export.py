@@ -18,7 +18,7 @@ from landslip.errors import ModelError, OptionError, OutputError
 from landslip.files import replacing, writing_to
 from landslip.imagery.synthetic import draw_hillside
 from landslip.model.card import Card
-from landslip.model.convert import Predictor, load_network
+from landslip.model.convert import Predictor, exported, load_network
 from landslip.model.file import Model, load_model
 from landslip.options import ExportOptions, ModelOptions, OutputOptions, ReadOptions, WindowOptions
 from landslip.progress import Progress
@@ -91,6 +91,7 @@ def _deepness_metadata(model: Model, card: Card, pixel_size: float | None) -> di
             f"{model.path} has no pixel size, which Deepness needs. Give --pixel-size."
         )
     finest, coarsest = card.pixel_size or (0, inf)
+    coarsest = max(coarsest, (card.coarsest_sensor or 0) / 2)  # `detect` enlarges at most twice
     metres = pixel_size or finest
     if not finest <= metres <= coarsest:
         raise OptionError(
@@ -106,6 +107,7 @@ def _deepness_metadata(model: Model, card: Card, pixel_size: float | None) -> di
         "tiles_size": side,
         "tiles_overlap": min(max(round(100 * (side - stride) / side), LEAST_OVERLAP), 50),
         "seg_thresh": card.threshold,
+        "seg_small_segment": 0,  # or it keeps its own default, a median filter of 9 px
         # The graph normalises for itself, so it is right whether or not these are applied.
         "standardization_mean": [0.0] * len(card.bands),
         "standardization_std": [1.0] * len(card.bands),
@@ -114,28 +116,32 @@ def _deepness_metadata(model: Model, card: Card, pixel_size: float | None) -> di
 
 def _write_onnx(path: Path, model: Model, side: int | None, described: dict[str, Any]) -> None:
     """With no `side`, it takes any sides that are multiples of 32."""
-    axes = {0: "N"} if side else {0: "N", 2: "H", 3: "W"}
-    example = torch.zeros(1, len(model.card.bands), side or 256, side or 256)
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # tracing remarks on every shape that it meets
-        torch.onnx.export(
-            _Portable(model).eval(),
-            (example,),
-            path,
+    program = exported(_Portable(model), len(model.card.bands), torch.float32, side)
+    with warnings.catch_warnings(action="ignore"):  # of PyTorch's use of its own old names
+        written = torch.onnx.export(
+            program,
             input_names=[INPUT],
             output_names=[OUTPUT],
-            dynamic_axes={INPUT: axes, OUTPUT: axes},
-            opset_version=OPSET,
-            dynamo=False,
+            opset_version=OPSET + 1,  # its oldest. Asked for less, it may not do it, nor fail.
+            verbose=False,
         )
-    graph = onnx.load(path)
+    assert written is not None
+    graph = onnx.version_converter.convert_version(_without_notes(written.model_proto), OPSET)
     graph.ir_version = IR_VERSION
-    # Deepness reads the output's shape, of which tracing leaves a part unknown.
-    known = {1: 1, 2: side, 3: side} if side else {1: 1}
-    for axis, length in known.items():
-        graph.graph.output[0].type.tensor_type.shape.dim[axis].dim_value = length
+    del graph.graph.value_info[:]  # it is in terms of the exporter's names for the free lengths
+    for value, channels in (graph.graph.input, len(model.card.bands)), (graph.graph.output, 1):
+        shape = "N", channels, side or "H", side or "W"
+        value[0].type.CopyFrom(onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, shape))
     onnx.helper.set_model_props(graph, {key: json.dumps(v) for key, v in described.items()})
     onnx.save(graph, path)
+
+
+def _without_notes(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The exporter notes each node's source file, in a field that `IR_VERSION` does not have."""
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+    return model
 
 
 def _checked(path: Path, model: Model, side: int | None) -> float:

@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 import landslip
-from landslip import networks
+from landslip import networks, onnx_export
 from landslip.errors import ModelError, OptionError, OutputError
 from landslip.model.convert import write_model
 from landslip.model.file import load_model, save_model
@@ -36,6 +36,7 @@ def test_onnx_runtime_gives_the_probability_of_detect(tmp_path, hillside, deepne
 
     stored = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
     assert stored["terms"] == load_model().card.terms
+    assert b"onnx_export.py" not in path.read_bytes()  # the exporter's notes name the user's paths
     if deepness:
         graph = onnx.load(path)
         assert (graph.ir_version, [opset.version for opset in graph.opset_import]) == (8, [17])
@@ -44,6 +45,10 @@ def test_onnx_runtime_gives_the_probability_of_detect(tmp_path, hillside, deepne
         assert (stored["model_type"], stored["resolution"]) == ("Segmentor", 100)
         assert stored["tile_size"] == stored["tiles_size"] == 384
         assert stored["seg_thresh"] == load_model().card.threshold
+        assert stored["seg_small_segment"] == 0
+    else:
+        assert session.get_inputs()[0].shape == ["N", 3, "H", "W"]
+        assert session.get_outputs()[0].shape == ["N", 1, "H", "W"]
 
 
 def test_what_deepness_would_get_wrong_is_refused(tmp_path):
@@ -56,6 +61,19 @@ def test_what_deepness_would_get_wrong_is_refused(tmp_path):
         save_model(tmp_path / "m.landslip", card, model.weights(), model.graph())
         with pytest.raises(OptionError, match=cure):
             landslip.export(tmp_path / "m.landslip", tmp_path / "m.onnx", deepness=True)
+
+
+@pytest.mark.parametrize(("sensor", "coarsest"), [(None, 3), (4, 3), (10, 5)])
+def test_deepness_may_enlarge_the_coarsest_sensor_twice(tmp_path, monkeypatch, sensor, coarsest):
+    monkeypatch.setattr(onnx_export, "_write_onnx", lambda path, *_: path.touch())
+    monkeypatch.setattr(onnx_export, "_checked", lambda *_: 0)
+    model, path = load_model(), tmp_path / "m.landslip"
+    card = model.card.model_copy(update={"pixel_size": (1, 3), "coarsest_sensor": sensor})
+    save_model(path, card, model.weights(), model.graph())
+    with pytest.raises(OptionError, match=f"from 1 to {coarsest} m"):
+        landslip.export(path, tmp_path / "m.onnx", deepness=True, pixel_size=coarsest + 0.1)
+    written = landslip.export(path, tmp_path / "m.onnx", deepness=True, pixel_size=coarsest)
+    assert written["metadata"]["resolution"] == 100 * coarsest
 
 
 @pytest.mark.slow

@@ -1,11 +1,13 @@
-"""The contract, over every network by name and over the papers' ablations."""
+"""The contract, over every network by name with cloud, and over the papers' ablations."""
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
 
+import landslip
 from landslip import networks
 from landslip.detection.openvino_engine import OpenVinoEngine
 from landslip.detection.torch_engine import TorchEngine
@@ -15,7 +17,8 @@ from landslip.model.file import load_model
 
 BANDS = ("red", "green", "blue", "nir", "slope")
 
-ABLATIONS = [
+VARIANTS = [
+    ("mobilenetv3-local", {"cloud": True}),
     ("van-uperattn-b0", {"cbam": False, "width": 32, "bins": [1, 5]}),
     ("lights-b0", {"reduction": False, "mix_ffn": False, "fusion": "sum", "head": "segformer"}),
 ]
@@ -26,13 +29,16 @@ def is_large(name):
     return name in LARGE or name.endswith(("-b1", "-b2", "-b3", "-b4", "-b5"))
 
 
-def cases():
-    for name, settings in [*((name, {}) for name in networks.names()), *ABLATIONS]:
-        yield pytest.param(
-            (name, settings),
-            id=f"{name}-ablated" if settings else name,
-            marks=[pytest.mark.slow] if is_large(name) else [],
-        )
+def is_spare(name):
+    """Converting takes seconds, so by default one of each family stands for the rest."""
+    return name not in {"convnext-local", "van-uperattn-b0", "lights-b0", "pspnet-resnet34", "unet"}
+
+
+def cases(is_slow):
+    for name in networks.names():
+        yield pytest.param((name, {}), id=name, marks=[pytest.mark.slow] if is_slow(name) else [])
+    for name, settings in VARIANTS:
+        yield pytest.param((name, settings), id=f"{name}-variant")
 
 
 def windows(count, height, width):
@@ -60,18 +66,19 @@ def enliven(network, card):
     return network
 
 
-@pytest.fixture(scope="class", params=cases())
+@pytest.fixture(scope="class")
 def card(request):
     name, settings = request.param
     return Card(
         name="test",
         network=name,
         network_settings=settings,
+        outputs=("landslide", "cloud") if settings.get("cloud") else ("landslide",),
         bands=BANDS,
         mean=(0.5,) * len(BANDS),
         std=(0.25,) * len(BANDS),
         pixel_size=None,
-        windowing=Windowing(),
+        windowing=Windowing(mode="free"),
         threshold=0.5,
         min_area_m2=0,
     )
@@ -83,6 +90,7 @@ def network(card):
     return enliven(networks.build(card.network, len(BANDS), **card.network_settings), card)
 
 
+@pytest.mark.parametrize("card", list(cases(is_large)), indirect=True, scope="class")
 class TestEveryNetwork:
     @pytest.mark.parametrize("shape", [(2, 32, 64), (1, 45, 33), (1, 1, 7)], ids=str)
     def test_gives_two_logits_for_every_pixel(self, network, shape):
@@ -104,6 +112,9 @@ class TestEveryNetwork:
         assert [name for name, g in gradients.items() if g.ndim > 1 and not g.any()] == []
         assert images.grad.abs().sum((0, 2, 3)).all()
 
+
+@pytest.mark.parametrize("card", list(cases(is_spare)), indirect=True, scope="class")
+class TestEveryFile:
     def test_its_file_gives_the_same_answer_in_both_engines(self, network, card, tmp_path):
         write_model(tmp_path / "model.landslip", network, card)
         model = load_model(tmp_path / "model.landslip")
@@ -111,8 +122,8 @@ class TestEveryNetwork:
         torch.testing.assert_close(loaded.state_dict(), network.state_dict(), rtol=1e-3, atol=1e-6)
 
         reference = TorchEngine(loaded, model.card, "cpu", "fp32")
-        # Neither is the size of the trace, and neither deepest map divides into all the bins.
-        for side, shape in [(None, (64, 160)), (128, (128, 128))]:
+        # None is the size of the example, and no deepest map divides into all the bins.
+        for side, shape in [(None, (64, 160)), (None, (32, 96)), (128, (128, 128))]:
             pixels = windows(1, *shape).numpy()
             expected = reference(pixels)
             found = OpenVinoEngine(model, side, 1, "fp32")(pixels)
@@ -122,3 +133,14 @@ class TestEveryNetwork:
             np.testing.assert_allclose(found, expected, rtol=0, atol=0.1 * expected.std())
             assert np.abs(found - expected).mean() < 0.02 * expected.std()
         model.path.unlink()  # pytest keeps its last folders, and these files come to gigabytes
+
+    @pytest.mark.slow
+    def test_it_is_exported_for_any_window(self, network, card, tmp_path):
+        model = write_model(tmp_path / "model.landslip", network, card)
+        path = tmp_path / "model.onnx"
+        landslip.export(model.path, path)  # which compares it with the CPU engine
+        graph = onnx.load(path)
+        assert (graph.ir_version, [opset.version for opset in graph.opset_import]) == (8, [17])
+        onnx.checker.check_model(graph)
+        path.unlink()
+        model.path.unlink()

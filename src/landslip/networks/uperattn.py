@@ -97,7 +97,9 @@ class UPerAttn(nn.Module):
             pyramid.append(self.mixers[index](merged))
         finest = pyramid.pop()
         if self.streamlined:
-            own, *others = self.fuse.get_parameter("0.weight").chunk(len(levels), 1)
+            # Not `chunk`, which ONNX cannot take back to opset 17.
+            kernels = self.fuse.get_parameter("0.weight").unflatten(1, (len(levels), -1))
+            own, *others = (kernels[:, index] for index in range(len(levels)))
             mixed = F.conv2d(finest, own, padding=1) + convolved_enlarged(pyramid, others, finest)
             fused = self.fuse[2](self.fuse[1](mixed))
         else:

@@ -10,7 +10,7 @@ import huggingface_hub
 import safetensors.torch
 import torch
 from huggingface_hub.errors import EntryNotFoundError
-from timm.models._manipulate import adapt_input_conv
+from timm.models import adapt_input_conv
 from torch import Tensor, nn
 
 from landslip.errors import ModelError

@@ -12,7 +12,7 @@ def precision(cuda: bool) -> Any:
     """Lightning's name for it. Without instructions for bf16, a processor is faster in fp32."""
     if cuda:
         return "bf16-mixed" if torch.cuda.is_bf16_supported(False) else "16-mixed"
-    return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
+    return "bf16-mixed" if torch.cpu.get_capabilities().get("avx512_bf16") else "32-true"
 
 
 class FullDepthwise(TorchFunctionMode):
