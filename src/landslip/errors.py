@@ -11,6 +11,10 @@ class OptionError(LandslipError, ValueError):
     """An option or a setting has a value that cannot work."""
 
 
+class NoMemoryError(OptionError):
+    """The options ask for more memory than the machine or its GPU has free."""
+
+
 class SceneError(LandslipError):
     """A raster cannot be read, or it is not clear how to read it."""
 

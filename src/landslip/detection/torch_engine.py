@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from typing import Literal
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from landslip.detection.engine import Engine, Piece, Sums, broken_weights
-from landslip.errors import OptionError
+from landslip.errors import NoMemoryError
 from landslip.imagery.box import Box, Shape
 from landslip.model.card import Card
 from landslip.model.convert import Predictor
@@ -20,6 +21,9 @@ from landslip.networks import Network
 
 BATCH_PIXELS = {"cuda": 8 << 20, "cpu": 0}
 """What a batch starts at. A CPU gains nothing from more than one window."""
+
+_NO_MEMORY = "DefaultCPUAllocator", "bad_alloc", "bad allocation", "Insufficient memory"
+_NO_GPU_MEMORY = "out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED"
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +84,7 @@ class TorchEngine(Engine):
             try:
                 return self._predict(windows[:count])
             except RuntimeError as error:
-                if count == 1 or not _out_of_memory(error):
+                if count == 1 or not exhausted(error):
                     raise
             self._batch_pixels = count // 2 * each
             log.info("The GPU's memory ran out, so a batch is now %d windows.", count // 2)
@@ -91,10 +95,14 @@ class TorchEngine(Engine):
             return self._predictor(pixels).float()
 
 
-def _out_of_memory(error: RuntimeError) -> bool:
-    """cuDNN and cuBLAS report it in their own words."""
-    words = "out of memory", "ALLOC_FAILED"
-    return isinstance(error, torch.OutOfMemoryError) or any(word in str(error) for word in words)
+def exhausted(error: BaseException) -> Literal["GPU", "machine"] | None:
+    """Whose memory ran out, if that is the error. Each library reports it in its own words."""
+    text = str(error)
+    if isinstance(error, MemoryError) or any(words in text for words in _NO_MEMORY):
+        return "machine"
+    if isinstance(error, torch.OutOfMemoryError) or any(words in text for words in _NO_GPU_MEMORY):
+        return "GPU"
+    return None
 
 
 @contextmanager
@@ -102,10 +110,11 @@ def _with_room() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if not _out_of_memory(error):
+        if not (whose := exhausted(error)):
             raise
-        raise OptionError(
-            "The GPU has too little free memory. Give a smaller --window, or use --device cpu."
+        other = ", or use --device cpu" if whose == "GPU" else ""
+        raise NoMemoryError(
+            f"The {whose} has too little free memory. Give a smaller --window{other}."
         ) from error
 
 

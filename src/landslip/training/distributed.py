@@ -6,7 +6,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 import torch
@@ -16,9 +16,18 @@ from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 from lightning.fabric.plugins.environments.torchelastic import TorchElasticEnvironment
 from lightning.fabric.strategies.ddp import DDPStrategy
 
-from landslip.errors import LandslipError, OptionError
+from landslip.detection.hardware import use_cuda
+from landslip.detection.torch_engine import exhausted
+from landslip.errors import LandslipError, NoMemoryError, OptionError
 from landslip.imagery.raster import gdal_settings
 from landslip.training.optim.precision import precision
+
+_SMALLER = "Train with a smaller --batch, or smaller tiles, as in --set tile=128."
+
+_STARVED, _KILLED = 12, -9
+"""The exit statuses of a follower that was refused memory, and of one that Linux ended for it."""
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -62,15 +71,26 @@ def process_group(
     """Join a run's processes. The first, which has no `rank`, starts the others on `follow`."""
     if cuda and devices > torch.cuda.device_count():
         raise OptionError(f"--devices {devices}: there are {torch.cuda.device_count()} GPUs here.")
+    for gpu in range(1, devices if cuda else 0):
+        use_cuda("cuda", gpu)
+    if not TorchElasticEnvironment.detect() and int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
+        log.warning(
+            "Copies that srun starts do not share a run, and each needs its own folder. "
+            "For one run on several GPUs, start one task with --devices, or use torchrun."
+        )
     logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
     accelerator, machines = "cuda" if cuda else "cpu", 1
     cluster: ClusterEnvironment
-    with ExitStack() as stack:
+    with _within_memory(), ExitStack() as stack:
         if TorchElasticEnvironment.detect():
             cluster, devices = TorchElasticEnvironment(), int(os.environ["LOCAL_WORLD_SIZE"])
             machines = cluster.world_size() // devices
         elif devices == 1:
-            yield Fabric(accelerator=accelerator, devices=1, precision=precision(cuda))
+            # Left to itself, Lightning takes each task of a Slurm, LSF or MPI job for one of ours.
+            alone = LightningEnvironment()
+            yield Fabric(
+                accelerator=accelerator, devices=1, precision=precision(cuda), plugins=alone
+            )
             return
         else:
             rank = rank or Rank(0, LightningEnvironment().main_port)
@@ -92,6 +112,18 @@ def process_group(
 
 
 @contextmanager
+def _within_memory() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # The engine that validates has its own error, whose cure is an option of `detect`.
+        cause = error.__cause__ if isinstance(error, NoMemoryError) else error
+        if cause is None or isinstance(cause, LandslipError) or not (whose := exhausted(cause)):
+            raise
+        raise NoMemoryError(f"The {whose} has too little free memory. {_SMALLER}") from error
+
+
+@contextmanager
 def _follower(follow: Callable[[Rank], object], rank: Rank) -> Iterator[None]:
     command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
@@ -100,6 +132,14 @@ def _follower(follow: Callable[[Rank], object], rank: Rank) -> Iterator[None]:
             pickle.dump((follow, rank), process.stdin)
             process.stdin.close()
             yield
+        except RuntimeError as error:
+            # When a follower stops, all that this process sees is a broken connection.
+            with suppress(subprocess.TimeoutExpired):
+                if not exhausted(error) and process.wait(10) in (_STARVED, _KILLED):
+                    raise NoMemoryError(
+                        f"Process {rank.number} stopped, most likely for want of memory. {_SMALLER}"
+                    ) from error
+            raise
         finally:
             process.kill()  # it has nothing of its own to save
 
@@ -110,5 +150,8 @@ def serve() -> None:
     try:
         with gdal_settings():
             follow(rank)
+    except NoMemoryError as error:
+        print(f"Process {rank.number}: {error}", file=sys.stderr)  # the first may wait for long
+        sys.exit(_STARVED)
     except (LandslipError, KeyboardInterrupt):
         sys.stdin.close()  # the first process meets the same, and reports it
