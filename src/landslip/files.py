@@ -4,9 +4,10 @@ import difflib
 import hashlib
 import json
 import os
+import shutil
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -67,7 +68,41 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        lock.release()
+        try:
+            (folder / LOCK).unlink(missing_ok=True)  # while it is ours, and not the next process's
+        except OSError:
+            # Windows deletes no open file. So neither will it delete the next process's.
+            lock.release()
+            with suppress(OSError):
+                (folder / LOCK).unlink()
+        else:
+            lock.release()
+
+
+@contextmanager
+def working_in(work: Path, named: Path, keep: Callable[[], bool] = lambda: False) -> Iterator[None]:
+    """Make and lock a work folder for the output `named`. It goes at the end, unless `keep()`."""
+    with writing_to(work, named):
+        try:
+            with locked(work):
+                try:
+                    yield
+                finally:
+                    if not keep():
+                        _empty(work)
+        finally:
+            with suppress(OSError):  # it is kept, or another process has it
+                work.rmdir()
+
+
+def _empty(folder: Path) -> None:
+    """Delete what can be deleted, but for the lock."""
+    for path in set(folder.glob("*")) - {folder / LOCK}:
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            with suppress(OSError):
+                path.unlink()
 
 
 def write_json(path: Path, value: object) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from landslip.errors import OutputError
-from landslip.files import locked, read_json, sha256, write_json, writing_to
+from landslip.files import read_json, sha256, working_in, write_json
 from landslip.imagery.polygons import vector_path
 from landslip.inventory.summary import Summary
 
@@ -68,15 +68,16 @@ class ResultFolder:
     @contextmanager
     def claimed(self) -> Iterator["ResultFolder"]:
         """Hold the folder against other runs, and tidy up all but what a rerun can use."""
-        with writing_to(self._work, self.folder), locked(self._work):
+        with working_in(self._work, self.folder, self._unfinished):
             try:
                 shutil.rmtree(self.stage, ignore_errors=True)
                 self.stage.mkdir(parents=True)
                 yield self
             finally:
                 shutil.rmtree(self.stage, ignore_errors=True)
-                if not self._ledger.exists() and not any(self._work.glob("blocks/**/*.block")):
-                    shutil.rmtree(self._work, ignore_errors=True)
+
+    def _unfinished(self) -> bool:
+        return self._ledger.exists() or any(self._work.glob("blocks/**/*.block"))
 
     def finished(
         self, settings: Mapping[str, Any], names: Collection[str], overwrite: bool
