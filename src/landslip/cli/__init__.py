@@ -24,4 +24,5 @@ def main() -> None:
     try:
         app(prog_name="landslip")
     finally:
-        gc.freeze()
+        if "torch" not in sys.modules:  # its Triton would list all that is frozen as leaked
+            gc.freeze()
