@@ -25,6 +25,9 @@ class SceneFacts(TypedDict, total=False):
 
     name: Required[str]
     scene: list[str]
+    sensor: str | None
+    date: str | None
+    cloud_mask: str | None
     width: int
     height: int
     crs: str | None
@@ -45,6 +48,8 @@ class ModelFacts(TypedDict):
     name: str
     network: str
     terms: str
+    trained_on: NotRequired[str | None]
+    """The part of the scene that it was trained on, as WKT in the scene's coordinates."""
 
 
 class Origin(SceneFacts, total=False):
