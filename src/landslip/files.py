@@ -58,9 +58,9 @@ def writing_to(folder: Path, named: Path | None = None) -> Iterator[None]:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keep other processes out of a folder. The lock ends with its process, even on a kill."""
-    lock = FileLock(folder / LOCK, blocking=False)
+    lock = FileLock(folder / LOCK)
     try:
-        lock.acquire()
+        lock.acquire(blocking=False)
     except Timeout as error:
         raise OutputError(
             f"Another Landslip is at work in {folder}. Wait for it, or choose another folder."
