@@ -4,6 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -117,7 +118,8 @@ def _deepness_metadata(model: Model, card: Card, pixel_size: float | None) -> di
 def _write_onnx(path: Path, model: Model, side: int | None, described: dict[str, Any]) -> None:
     """With no `side`, it takes any sides that are multiples of 32."""
     program = exported(_Portable(model), len(model.card.bands), torch.float32, side)
-    with warnings.catch_warnings(action="ignore"):  # of PyTorch's use of its own old names
+    # The exporter warns of its own old names, and onnxscript 0.6 prints, which would spoil --json.
+    with warnings.catch_warnings(action="ignore"), redirect_stdout(None):
         written = torch.onnx.export(
             program,
             input_names=[INPUT],
