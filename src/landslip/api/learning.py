@@ -118,7 +118,7 @@ def export(
         probability differed from detect's.
     """
     keywords = dict(locals())
-    require_training_extra("export", "onnx", "onnxruntime")
+    require_training_extra("export", "onnx", "onnxruntime", "onnxscript")
     from landslip.onnx_export import export_model
 
     return export_model(Path(output), keywords, progress)

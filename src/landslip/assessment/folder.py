@@ -1,7 +1,6 @@
 """What `score` and `evaluate` share: the figures of each image, and the files that show them."""
 
 import logging
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from landslip.errors import OutputError
-from landslip.files import StrPath, locked, write_json, writing_to
+from landslip.files import StrPath, working_in, write_json
 from landslip.report.scores import write_scores_report
 from landslip.scoring.agreement import Agreement
 from landslip.scoring.counts import Counts
@@ -61,11 +60,8 @@ class Assessment:
         if self._folder is None:
             yield
             return
-        with writing_to(self._stage, self._folder), locked(self._stage):
-            try:
-                yield
-            finally:
-                shutil.rmtree(self._stage, ignore_errors=True)
+        with working_in(self._stage, self._folder):
+            yield
 
     def measure(self, image: int, agreement: Agreement) -> Measured:
         if self._folder:

@@ -23,7 +23,7 @@ from landslip.datasets.ground import KEY, Ground
 from landslip.detection.detector import Detector, working_shape
 from landslip.detection.hardware import open_engine, use_cuda
 from landslip.errors import OptionError
-from landslip.files import LOCK, locked, writing_to
+from landslip.files import locked, writing_to
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.vector_paths import is_vector
 from landslip.model.card import Card
@@ -169,7 +169,6 @@ class Run:
                 )
                 (folder / CHECKPOINT).unlink()
             fabric.barrier()
-        (folder / LOCK).unlink(missing_ok=True)
         return load_model(folder / MODEL)
 
 
