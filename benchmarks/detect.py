@@ -20,7 +20,7 @@ from timing import Timed, run_landslip, run_python
 STAGES = """
 import json, sys, time
 marks = {"Importing": time.perf_counter()}
-import landslip
+import landslip, landslip.pipeline.batch
 detect = landslip.detect
 marks["Opening the scene and the model"] = time.perf_counter()
 after = {"Detecting": "Saving", "Saving": "Compressing, labelling", "Outlining": "The rest"}

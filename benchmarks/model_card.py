@@ -47,7 +47,7 @@ def main() -> None:
 
     with gdal_settings():
         examples = find_examples(options.val)
-        sizeless = [replace(example, options=ReadOptions()) for example in examples]
+        sizeless = [replace(example, read_options=ReadOptions()) for example in examples]
         counts = [
             over_cases(detector, own, lambda c: c.counts(criteria)) for own in (examples, sizeless)
         ]

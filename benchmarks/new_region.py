@@ -1,8 +1,9 @@
 """What two minutes of fine-tuning gain on a source that a model has never seen.
 
-python benchmarks/new_region.py SOURCE MODEL
+python benchmarks/new_region.py SOURCE ELSEWHERE MODEL
 
-SOURCE is a data set of images of one size, and MODEL one that left_out.py trained without it.
+SOURCE is a data set of images of one size, of which a few are given. ELSEWHERE is one of other
+places in the same event, on which the gain is scored. MODEL was trained on neither.
 """
 
 import argparse
@@ -35,6 +36,7 @@ def copy_examples(examples: Sequence[Example], source: Path, folder: Path) -> Pa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path)
+    parser.add_argument("elsewhere", type=Path)
     parser.add_argument("model", type=Path)
     options = parser.parse_args()
     source, unseen = options.source, options.model
@@ -46,15 +48,14 @@ def main() -> None:
         with closing(examples[0].open(COLOUR)) as scene:
             count = round(LABELLED_PIXELS / np.prod(scene.grid.shape))
         given = copy_examples(examples[:count], source, folder / "given")
-        rest = copy_examples(examples[count:], source, folder / "rest")
         run = run_landslip("train", given, "-o", folder / "tuned", "--from", unseen, "--minutes", 2)
         before, after = (
-            landslip.evaluate(rest, model=model)["landslide"]["iou"]
+            landslip.evaluate(options.elsewhere, model=model)["landslide"]["iou"]
             for model in (unseen, run.result["model"])
         )
     print(
         f"{source.name}: {count} images, {run.result['steps']} steps, {run.seconds:.0f} s in "
-        f"all. IoU on the other {len(examples) - count}: {before:.3f} before, {after:.3f} after."
+        f"all. IoU elsewhere: {before:.3f} before, {after:.3f} after."
     )
 
 

@@ -45,6 +45,8 @@ def export_model(path: Path, keywords: Mapping[str, Any], progress: Progress) ->
         raise OutputError(f"{path} exists. Replace it with --overwrite, or choose another name.")
     if pixel_size is not None and not deepness:
         raise OptionError("--pixel-size goes with --deepness.")
+    if keywords["window"] == "whole":
+        raise OptionError("--window whole: give a number of pixels, or leave it out.")
     card = loaded.card.with_windowing(WindowOptions.of(keywords))
     side = card.windowing.size if deepness or card.windowing.mode in ("fixed", "resize") else None
     metadata = _metadata(loaded, card)

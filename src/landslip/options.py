@@ -41,7 +41,7 @@ def _one_or_more(value: object) -> object:
 
 
 def _names(value: str | Collection[str]) -> list[str]:
-    texts = [value] if isinstance(value, str) else value
+    texts = [value] if isinstance(value, str) else value or ()
     return [name.strip().lower() for text in texts for name in text.split(",")]
 
 
@@ -210,7 +210,7 @@ class TrainOptions(Options):
     heading = "Training"
 
     recipe: Path = option(
-        "NAME|FILE", "finetune, van-uperattn, lights-transformer, bundled.", Path("finetune")
+        "NAME|FILE", "finetune, van-uperattn, lights-transformer, or your own.", Path("finetune")
     )
     network: str | None = option("NAME", "Train this network anew.")
     from_model: Path | None = option("MODEL", "Go on from this model.")

@@ -195,6 +195,15 @@ def test_overviews_are_used_only_if_they_show_the_scene(
     assert np.abs(scene.thumbnail(125).pixels - expected).mean() < 10
 
 
+def test_overviews_beside_a_scene_that_was_edited_later_are_not_used(tmp_path, rgb):
+    path = write_raster(tmp_path / "a.tif", rgb)
+    with rasterio.Env(TIFF_USE_OVR=True), rasterio.open(path, "r+") as file:
+        file.build_overviews([2])
+    for time, levels in ((path.stat().st_mtime + 9, 1), (0, 0)):
+        os.utime(f"{path}.ovr", (time, time))
+        assert open_scene(path).spec.overviews == levels
+
+
 def test_control_points_are_refused_with_the_cure(tmp_path, rgb):
     points = [GroundControlPoint(row, col, col, -row) for row, col in [(0, 0), (9, 0), (0, 9)]]
     with pytest.raises(SceneError, match="gdalwarp"):

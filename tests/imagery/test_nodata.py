@@ -276,6 +276,20 @@ def test_a_small_white_wedge_or_tile_in_one_corner(tmp_path, hillside, legs, tur
     np.testing.assert_array_equal(read_whole(path).valid, valid)
 
 
+@pytest.mark.parametrize(
+    "corners",
+    [
+        [(0, 0), (150, 0), (110, 90), (0, 120)],
+        [(0, 0), (150, 0), (150, 50), (100, 50), (100, 100), (50, 100), (50, 150), (0, 150)],
+        [(100, 0), (300, 0), (220, 130)],
+    ],
+)
+def test_white_with_straight_sides_is_fill(tmp_path, hillside, corners):
+    valid = ~shapely.contains_xy(shapely.Polygon(corners), *np.indices((500, 400))[::-1] + 0.5)
+    path = write_raster(tmp_path / "a.tif", np.where(valid, hillside[0], np.uint8(255)))
+    np.testing.assert_array_equal(read_whole(path).valid, valid)
+
+
 @pytest.mark.parametrize("nodata", [None, 255])
 def test_a_lossy_collar_is_found_through_a_vrt_and_beside_a_nodata_tag(tmp_path, hillside, nodata):
     valid = footprint((500, 400))

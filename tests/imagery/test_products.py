@@ -4,6 +4,7 @@ import itertools
 import json
 import shutil
 from math import pi, radians, sin
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from landslip.errors import SceneError
 from landslip.imagery.products import find_sources
 from landslip.imagery.scene import Scene, open_scene
 from landslip.imagery.spec import SceneSpec
-from tests.helpers import EAST, NORTH, mask_of, metres, read_whole, write_raster
+from tests.helpers import EAST, NORTH, mask_of, metres, read_band, read_whole, write_raster
 
 CLOUD = np.s_[:40]
 LOSSLESS = {"reversible": "yes", "quality": 100}
@@ -255,6 +256,58 @@ def test_only_what_goes_with_a_scene_is_left_out(tmp_path, rgb):
         write_raster(tmp_path / f"{name}.tif", rgb)
     names = {source.name for source in find_sources([tmp_path])}
     assert names == {"ortho", "ned_valley", "T48RUU_20200101T000000_TCI"}
+
+
+def test_ordinary_rasters_beside_a_product_or_named_like_another_are_scenes(tmp_path, rgb):
+    for name, band in zip(("red", "green", "blue"), rgb, strict=True):
+        write_raster(tmp_path / f"survey_{name}.tif", band)
+    others = {"001", "pre_visual", "drone_QA_site", "valley", "valley_visual_2021"}
+    for name in others:
+        write_raster(tmp_path / f"{name}.{'png' if name == '001' else 'tif'}", rgb)
+    for number in (1, 2, 3):
+        write_raster(tmp_path / "old" / f"sheet_B{number}.tif", rgb)
+    (tmp_path / "old" / "notes.zip").write_text("not a zip")
+    for given in ([tmp_path], tmp_path.glob("*.???")):
+        assert {source.name for source in find_sources(given)} == {"survey", *others}
+
+
+def test_each_part_of_an_acquisition_is_a_scene_but_no_ground_is_two(tmp_path, rgb, caplog):
+    caplog.set_level("INFO")
+    for part, north in {"north": NORTH, "south": NORTH - 160}.items():
+        name, place = f"{PLANET}AnalyticMS_SR_{part}.tif", metres(1, EAST, north)
+        write_raster(tmp_path / name, stored(rgb[[2, 1, 0, 1]], 1e-4), transform=place)
+    safe(tmp_path, rgb, "L2A", 5)
+    (root,) = tmp_path.glob("*.SAFE")
+    picture(root / f"{root.stem}-ql.jpg", rgb)
+    shutil.make_archive(root, "zip", tmp_path, root.name)
+    for code, size in itertools.product(("B02", "B03", "B04"), (10, 20, 60)):
+        write_raster(tmp_path / "flat" / f"T47RPK_20200101T000000_{code}_{size}m.tif", rgb[0])
+    write_raster(tmp_path / "drone" / "ortho.tif", rgb)
+    names = sorted(source.name[-9:] for source in find_sources([tmp_path]))
+    assert names == ["00000_10m", "95031_10m", "_SR_north", "_SR_south"]
+    assert "ortho.tif" in caplog.text
+    assert len(find_sources([root])) == 1
+
+
+def test_bands_with_bare_names_still_get_their_cloud_mask(tmp_path, rgb):
+    earth_search(tmp_path, rgb, True)
+    (tmp_path / "item.json").unlink()
+    assert (mask_of(tmp_path)[CLOUD] == 255).all()
+
+
+def test_an_earlier_product_among_the_scenes_is_not_one_of_them(tmp_path, rgb):
+    PRODUCTS["SuperDove"](tmp_path / "in" / "after", rgb)
+    PRODUCTS["Landsat 9, level 2"](tmp_path / "in" / "before", rgb)
+    result = landslip.detect(tmp_path / "in", tmp_path / "out", before=tmp_path / "in" / "before")
+    (scene,) = result["scenes"]
+    assert (scene["sensor"], scene["before"]["sensor"]) == ("PlanetScope", "Landsat")
+    assert (read_band(Path(scene["folder"], "before.tif"))[CLOUD] == 255).all()
+
+
+def test_pleiades_neos_second_file_is_not_true_colour(tmp_path, rgb):
+    pleiades_neo(tmp_path, rgb)
+    with pytest.raises(SceneError, match="1: nir"):
+        open_scene(*tmp_path.glob("*NED*"))
 
 
 def test_values_that_were_rescaled_under_a_products_name_are_not_taken_at_its_word(

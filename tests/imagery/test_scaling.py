@@ -81,6 +81,40 @@ def test_cloud_and_snow_do_not_move_the_scaling(
     assert (scaling.black[0], scaling.white[0]) == pytest.approx((black, white))
 
 
+GROUNDS = {
+    "forest": ([0.025, 0.045, 0.02], 0),
+    "dark forest": ([0.012, 0.025, 0.012], 0),
+    "hazy forest": ([0.045, 0.07, 0.09], 1000),
+    "forest by a lake": ([0.025, 0.045, 0.02], 1000),
+    "dry": ([0.27, 0.2, 0.14], 0),
+}
+BRIGHT = {
+    "nothing": (0, [0, 0, 0], 0),
+    "coloured noise": (0.05, [0.8, 0.8, 0.8], 0.35),
+    "much of it": (0.45, [0.8, 0.8, 0.8], 0.35),
+    "blue snow": (0.1, [0.6, 0.75, 0.9], 0.05),
+    "roofs": (0.004, [0.55, 0.42, 0.3], 0.05),
+    "all but a gap": (0.96, [0.8, 0.8, 0.8], 0.1),
+}
+
+
+@pytest.mark.parametrize("bright", BRIGHT)
+@pytest.mark.parametrize("ground", GROUNDS)
+def test_reflectance_has_one_mapping_whatever_else_is_in_the_scene(tmp_path, ground, bright):
+    (colour, black), (share, other, spread) = GROUNDS[ground], BRIGHT[bright]
+    rng = np.random.default_rng(0)
+    values = np.reshape(colour, (3, 1, 1)) * rng.uniform(0.6, 1.3, (250, 200))
+    if "lake" in ground:
+        values[:, -1] = rng.uniform(-0.03, 0, 200)
+    rows = round(250 * share)
+    values[:, :rows] = np.reshape(other, (3, 1, 1)) * (
+        1 + spread * rng.uniform(-1, 1, (3, rows, 200))
+    )
+    path = write_raster(tmp_path / "a.tif", np.uint16(black + 10_000 * values))
+    scaling = open_scene(path).spec.scaling
+    assert (scaling.black[0], scaling.white[0]) == (black, black + 3000)
+
+
 def test_excluded_ground_does_not_move_the_scaling(tmp_path, hillside):
     values = encoded(hillside[0], 0, 3000, "uint16")
     values[:, :300] = np.uint16([[[9000]], [[6000]], [[3000]]]) + values[:, :300] // 9
@@ -106,6 +140,8 @@ def test_what_the_file_states_is_used(tmp_path, hillside):
         tmp_path / "b.tif", encoded(hillside[0], 3000, 13_000, "uint16"), set=tags
     )
     np.testing.assert_array_equal(read_whole(shifted).pixels, hillside[0])
+    real = write_raster(tmp_path / "c.tif", encoded(dim, 3000, 6000, "uint16"), set=tags)
+    np.testing.assert_array_equal(read_whole(real).pixels, dim)
 
 
 @pytest.mark.parametrize("factor", [1, 16, 257])

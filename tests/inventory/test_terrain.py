@@ -117,11 +117,11 @@ def test_a_dem_that_was_enlarged_by_nearest_neighbour_keeps_its_slope(tmp_path, 
     assert fields["aspect_deg"][0] == pytest.approx(aspect, abs=3)
 
 
-@pytest.mark.parametrize("unit", [1, 0.5])
+@pytest.mark.parametrize("unit", [1, 0.3048, 0.2])
 def test_rounded_heights_on_gentle_ground_are_not_taken_for_an_enlarged_dem(tmp_path, unit):
     rows, columns = np.indices((500, 400))
     heights = 300 + (rows + columns / 2) / 13 + 0.7 * np.clip(rows - 240, 0, 20)
-    path = write_raster(tmp_path / "dem.tif", np.float32(heights // unit * unit))
+    path = write_raster(tmp_path / "dem.tif", np.float32(heights // unit * unit + 31.7))
     dem = Dem(path, Grid((500, 400), metres(), CRS.from_string(UTM)))
     along = np.arange(100.5, 300)
     _, east, north = dem.at(along, np.full(200, 250.5), np.zeros(200, int))

@@ -8,11 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import landslip
 from landslip.errors import OutputError
 from landslip.imagery.source import Source
 from landslip.model.file import load_model
+from landslip.training.optim.optimisers import make_optimiser, migrated
+from landslip.training.recipe import load_recipe
 from tests.helpers import read_band, read_polygons
 
 MODEL, RESULT = Path("finished/model.landslip"), Path("out/scene")
@@ -52,6 +55,7 @@ def test_its_model_file_maps_as_it_did():
 def test_its_model_file_can_be_trained_further_and_exported():
     trained = landslip.train("data", "run", from_model=MODEL, steps=2, batch=2, set={"tile": 64})
     assert trained["validation_iou"] > 0.9
+    assert float(Path("run/history.csv").read_text().split()[-1].split(",")[2]) > 0  # its loss
     assert landslip.export(MODEL, "model.onnx")["difference"] < 0.05
 
 
@@ -72,6 +76,25 @@ def test_its_result_is_vectorized_with_a_report_and_scored():
     then, now = (Path(at, "report.html").read_text(encoding="utf-8") for at in (RESULT, "again"))
     assert re.search('<img id="picture".*', then)[0] in now
     assert landslip.score(RESULT, "again")["landslide"]["iou"] == 1
+
+
+def test_a_result_that_it_vectorized_is_whole_without_a_report():
+    summary = landslip.vectorize(RESULT, "again") | {"version": "0.2.0"}
+    del summary["files"]["report.html"]
+    Path("again/report.html").unlink()
+    Path("again/summary.json").write_text(json.dumps(summary))
+    assert landslip.vectorize(RESULT, "again")["skipped"]
+
+
+def test_its_own_muons_momentum_goes_on_in_timms():
+    stored = torch.load("muon/checkpoint.pt")["optimiser"]
+    recipe = load_recipe("finetune", {"optimiser": "muon"})
+    optimiser = make_optimiser(landslip.networks.build("mobilenetv4-fpn"), recipe)
+    optimiser.load_state_dict(migrated(stored, optimiser))
+    loaded = optimiser.state_dict()["state"]
+    moving = {at: s["momentum"] for at, s in stored["state"].items() if "momentum" in s}
+    assert any(momentum.any() for momentum in moving.values())
+    torch.testing.assert_close({at: loaded[at]["momentum_buffer"] for at in moving}, moving)
 
 
 @pytest.mark.parametrize("optimiser", ["adamw", "muon"])

@@ -134,7 +134,10 @@ def test_two_processes_train_one_model_and_the_same_one_each_time(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         landslip.train(data, tmp_path / "broken", progress=interrupt, **options)
+    steps = []
+    options["progress"] = lambda stage, done, total: stage == "Training" and steps.append(done)
     runs = [landslip.train(data, tmp_path / n, resume=True, **options) for n in ("broken", "whole")]
+    assert len(steps) == 15 + 30
     assert load_model(runs[0]["model"]).weights() == load_model(runs[1]["model"]).weights()
     assert runs[0]["validation_iou"] > 0.5
 

@@ -44,16 +44,22 @@ def test_a_resumed_run_ends_in_the_weights_of_an_unbroken_one(tmp_path, dataset)
         landslip.train(dataset, tmp_path / "broken", **options)
     with pytest.raises(OutputError, match="changed: seed"):
         landslip.train(dataset, tmp_path / "broken", resume=True, seed=1, **options)
+    steps = []
+    options["progress"] = lambda stage, done, total: stage == "Training" and steps.append(8 * done)
     runs = [
         landslip.train(dataset, tmp_path / name, resume=True, **options)
         for name in ("broken", "whole")
     ]
+    assert steps == [*range(5, 9), *range(1, 9)]
     assert load_model(runs[0]["model"]).weights() == load_model(runs[1]["model"]).weights()
 
 
 def test_fine_tuning_that_does_harm_gives_back_the_starting_model(tmp_path, dataset):
     harmful = SMALL | {"set": {"tile": 64, "learning_rate": 0.3, "averaging": 0}}
     trained = landslip.train(dataset, tmp_path, steps=3, **harmful)
+    with (tmp_path / "history.csv").open() as file:
+        first, last = (float(row["validation_iou"]) for row in csv.DictReader(file))
+    assert last < first - 0.05
     model, bundled = load_model(trained["model"]), load_model()
     assert (trained["best_step"], model.weights()) == (0, bundled.weights())
     assert (model.card.windowing, model.card.terms) == (bundled.card.windowing, bundled.card.terms)

@@ -46,7 +46,7 @@ def _factors(grid: Grid, card: Card) -> Sequence[float | Fraction]:
     ]
 
 
-def _lead(grid: Grid, card: Card) -> Shape:
+def _window_offset(grid: Grid, card: Card) -> Shape:
     """How far ahead of a scene its windows begin.
 
     A network's answer moves a little with where its stride falls. So local windows are aligned to
@@ -114,7 +114,9 @@ class Detector:
         The result reads from `scratch` and from the scene, so both must outlive it.
         """
         windows = Windows.plan(
-            shape or self.shape_for(scene), self.card.windowing, _lead(scene.grid, self.card)
+            shape or self.shape_for(scene),
+            self.card.windowing,
+            _window_offset(scene.grid, self.card),
         )
         blocks = windows.blocks(self._block_shape(scene, windows))
         small = windows.shape[0] * windows.shape[1] <= min(self.block, BLOCK // 2) ** 2

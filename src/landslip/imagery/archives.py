@@ -3,8 +3,10 @@
 import os
 import tarfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from landslip.errors import SceneError
@@ -31,6 +33,12 @@ def gdal_name(path: Path) -> str:
 
 def members(archive: Path) -> list[Path]:
     """Every file in an archive, without hidden ones and the debris of archivers."""
+    return _members(archive, archive.resolve(), archive.stat().st_mtime_ns)
+
+
+@lru_cache(64)
+def _members(archive: Path, *identity: object) -> list[Path]:
+    """To list a .tar.gz is to decompress all of it."""
     with _opened(archive) as opened:
         if isinstance(opened, zipfile.ZipFile):
             names = [member.filename for member in opened.infolist() if not member.is_dir()]
@@ -44,7 +52,7 @@ def files_in(folder: Path) -> list[Path]:
     """The files directly in a folder, which may be an archive or lie in one."""
     if is_archive(archive := on_disk(folder / "file")):
         return [path for path in members(archive) if path.parent == folder]
-    return sorted(folder.glob("[!.]*"))
+    return sorted(filter(os.path.isfile, folder.glob("[!.]*")))
 
 
 def read_text(path: Path) -> str:
@@ -66,7 +74,14 @@ def _opened(archive: Path) -> Iterator[zipfile.ZipFile | tarfile.TarFile]:
         zipped = archive.suffix.lower() == ".zip"
         with zipfile.ZipFile(archive) if zipped else tarfile.open(archive) as opened:
             yield opened
-    except (zipfile.BadZipFile, tarfile.TarError, EOFError, OSError) as error:
+    except (
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        zlib.error,
+        EOFError,
+        OSError,
+        RuntimeError,
+    ) as error:
         raise SceneError(
             f"{archive} is damaged or cut short ({error}). Copy or download it again."
         ) from error

@@ -9,7 +9,9 @@ from typing import Annotated, Any
 
 import numpy as np
 import scipy  # its ndimage is slow to import, and is loaded only when first used
+import shapely
 from numpy.typing import NDArray
+from rasterio.features import shapes
 
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.packing import PACKED
@@ -29,7 +31,7 @@ LEAST_CONTACT = 24
 
 LARGE = {"black": (0.02, 0.005), "white": (0.2, 0.2)}
 """A collar holds this share of the scene's edge, or this share of its area. A smaller one fills
-two corners, or is a wedge or a tile in one, which no scar is."""
+two corners, or has the straight sides that no scar has."""
 
 NOISE = 6
 RINGING = {"black": 18, "white": 60}
@@ -217,12 +219,20 @@ def _large_parts(
 
 
 def _is_cut_off(part: Mask, rim: Mask) -> bool:
-    """Whether a part lies along two edges, and ends in straight lines across its bounding box."""
-    if min(part.shape) < 3 or np.count_nonzero(part & rim) < 0.85 * sum(part.shape):
+    """Whether a part, in its bounding box, is a polygon that was cut from the scene's edge."""
+    if min(part.shape) < 3:
         return False
+    in_corner = bool(np.count_nonzero(part & rim) >= 0.85 * sum(part.shape))
+    if part.mean() > 0.96:  # a missing tile; but on one side, as likely a scar between two roads
+        return in_corner
     rows, columns = (np.indices(part.shape) + 0.5) / np.reshape(part.shape, (2, 1, 1))
     wedges = [down + across < 1 for down in (rows, 1 - rows) for across in (columns, 1 - columns)]
-    return any(np.mean(part != outline) < 0.04 for outline in (*wedges, True))
+    if in_corner and any(np.mean(part != wedge) < 0.04 for wedge in wedges):
+        return True
+    # A curve needs more corners the more closely it is followed, and a polygon does not.
+    outline = shapely.geometry.shape(next(shapes(part.view(np.uint8), part))[0])
+    close, loose = shapely.get_num_coordinates(shapely.simplify(outline, [1.5, 6]))
+    return min(part.shape) > 40 and bool(close <= loose + 1)
 
 
 def _widened(mask: Mask, pixels: int) -> Mask:

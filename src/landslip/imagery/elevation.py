@@ -31,7 +31,9 @@ INLAND = 50
 FINEST_CELL = 1.0
 """Metres. Below this, slope is that of boulders and trees."""
 
-ROUNDINGS = 1, 0.5, 0.25, 0.1
+ROUNDING = 1.05
+"""Metres. Rounding the heights makes steps on gentle ground too, but none higher than this."""
+
 SAMPLE_SIDE = 512
 MOST_CELLS = 3000**2
 _AROUND = np.arange(-1, 2)
@@ -64,7 +66,7 @@ class Dem:
         # A finer DEM is decimated to the scene's pixels, as all that is read of it must be held.
         self._decimate(int(1.02 * max(pixel, FINEST_CELL) / cell))
         samples = self._samples(points.T.astype(int))
-        self._decimate(self._step * _tread(samples))
+        self._decimate(self._step * _step_width(samples, ROUNDING / abs(self._gain)))
         self.cell_in_pixels = self._step * cell / pixel
         lowest = min((s[s > 0].min() * self._gain for s in samples if (s > 0).any()), default=0)
         self._void = 0 if lowest > INLAND else np.nan
@@ -126,9 +128,9 @@ class Dem:
                 halves[:, half] = self._surface(x[half], y[half])
             return halves
 
-        place = (row - box.top) * box.shape[1] + column - box.left
+        flat = (row - box.top) * box.shape[1] + column - box.left
         around = (_AROUND[:, None] * box.shape[1] + _AROUND)[..., None]
-        cells = self._read(box).take(place + around)
+        cells = self._read(box).take(flat + around)
         void, cells = cells == self._void, cells * self._gain + self._offset
         cells[void | (cells < ON_LAND[0]) | (cells > ON_LAND[1])] = np.nan
         near_x, near_y = (
@@ -160,20 +162,16 @@ class Dem:
         return values
 
 
-def _tread(samples: list[NDArray[np.float32]]) -> int:
+def _step_width(samples: list[NDArray[np.float32]], least: float) -> int:
     """How many cells wide the steps are, in a DEM that was enlarged by nearest neighbour.
 
     That is what a GIS does by default, and on its level treads most of the slope would be lost.
-    Rounding the heights also makes steps on gentle ground, but of just one unit, which don't count.
     """
-    widths, heights = [], np.hstack([[], *(sample[np.isfinite(sample)] for sample in samples)])
-    unit = next(
-        (u for u in ROUNDINGS if np.allclose(heights / u, (heights / u).round(), 0, 0.02)), 0
-    )
+    widths = []
     for lines in (*samples, *(sample.T for sample in samples)):
-        line, place = np.nonzero((rises := np.abs(np.diff(lines[::8]))) > 0)
-        high = rises[line, place] > 1.5 * unit
-        between = np.diff(place)[(np.diff(line) == 0) & high[1:] & high[:-1]]
+        line, column = np.nonzero((rises := np.abs(np.diff(lines[::8]))) > 0)
+        high = rises[line, column] > least
+        between = np.diff(column)[(np.diff(line) == 0) & high[1:] & high[:-1]]
         if len(between) > 3 * len(np.unique(line[high])):  # a cliff or two are no staircase
             widths.append(int(np.percentile(between, 25)))
     return min(widths, default=1)

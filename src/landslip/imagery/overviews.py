@@ -14,7 +14,7 @@ from landslip.imagery.source import Source
 SIDE, CELLS = 32, 4
 """Patches of this many pixels of an overview are compared by the means of so many cells a side."""
 
-PLACES = 5
+PATCHES = 5
 """Patches a side at the first level, where an edit may be small. The coarser are made from it."""
 
 TOLERANCE = 0.35
@@ -35,7 +35,9 @@ def overviews_hold(dataset: Dataset, source: Source) -> bool:
     with ExitStack() as stack:
         overviews = [stack.enter_context(source.open(level)) for level in levels]
         pairs = pairwise([dataset, *overviews])
-        return all(_agree(fine, coarse, PLACES if fine is dataset else 2) for fine, coarse in pairs)
+        return all(
+            _agree(fine, coarse, PATCHES if fine is dataset else 2) for fine, coarse in pairs
+        )
 
 
 def _hold_in(source: Source) -> bool:
@@ -48,10 +50,10 @@ def _are_its_own(dataset: Dataset) -> bool:
     return scalable or dataset.tags(ns="IMAGE_STRUCTURE").get("LAYOUT") == "COG"
 
 
-def _agree(fine: Dataset, coarse: Dataset, places: int) -> bool:
+def _agree(fine: Dataset, coarse: Dataset, patches: int) -> bool:
     shape = min(SIDE, coarse.height), min(SIDE, coarse.width)
     tops, lefts = (
-        {int((at + 0.5) / places * (length - side)) for at in range(places)}
+        {int((at + 0.5) / patches * (length - side)) for at in range(patches)}
         for length, side in zip(coarse.shape, shape, strict=True)
     )
     for box in (Box.of(shape, top, left) for top in tops for left in lefts if min(shape) == SIDE):

@@ -3,6 +3,7 @@
 A product is one scene however many files it has, and its thumbnails and masks are none.
 """
 
+import logging
 import os
 import re
 from collections import Counter, defaultdict
@@ -12,19 +13,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from landslip.errors import SceneError
-from landslip.imagery.archives import is_archive, members
-from landslip.imagery.sensors import BAND_IN_NAME, band_code, sensor_of
+from landslip.imagery.archives import files_in, is_archive, members, on_disk
+from landslip.imagery.sensors import BAND_IN_NAME, SENSORS, band_code, sensor_of
 from landslip.imagery.source import RASTER_SUFFIXES, Source, band_count, rasters_in, visible
 
 DEEPEST = 6
 """Folders below the one that is given. A Sentinel-2 band lies five below a folder of products."""
 
 _TILE = re.compile(r"_R\d+C\d+")
+_RESOLUTION = re.compile(r"_(\d\d)m\b")
 _MASKS = "scl|b?qa|udm2?|aot|wvp|msk"
-_COMPANION = re.compile(
-    rf"(?<![a-z0-9])(thumb(nail)?|browse|preview|icon|quicklook|ql|pvi|tci|visual|ned|{_MASKS})(?![a-z0-9])",
-    re.I,
-)
+_PICTURES = "thumb(nail)?|browse|preview|icon|quicklook|ql|layout|pvi|tci|visual"
+_COMPANION = re.compile(rf"(?<![a-z0-9])({_PICTURES}|{_MASKS})(?![a-z0-9])", re.I)
+_QUALIFIERS = re.compile(r"([-_. ]*(large|small|clip|l2a|\d\dm))*[-_. ]*", re.I)
+
+LEAST_NAME = 8
+"""Letters that two names must share to be of one product."""
+
+log = logging.getLogger(__name__)
 
 
 def find_sources(paths: Iterable[Path]) -> list[Source]:
@@ -34,12 +40,13 @@ def find_sources(paths: Iterable[Path]) -> list[Source]:
         # A folder with no raster stays in, to fail in its turn like any other bad scene.
         for file in _scene_files(path) or [path]:
             files.setdefault(file.resolve(), file)
-    folders: dict[Path, list[Source]] = defaultdict(list)
-    for source in _gathered(list(files.values())):
-        folders[source.path.parent].append(source)
-    kept = [source for sources in folders.values() for source in _without_companions(sources)]
-    order = {file: at for at, file in enumerate(files.values())}
-    return _named_apart(sorted(kept, key=lambda source: min(order[file] for file in source.files)))
+    found = _gathered(list(files.values()))
+    products = [source for source in found if _is_product(source)]
+    stems = {source.path.with_suffix("") for source in found}
+    spare = set(_worse_forms(products))
+    spare |= {s for s in set(found) - set(products) if _is_companion(s.path, products, stems)}
+    _tell("go with other scenes", [source.path for source in found if source in spare])
+    return _named_apart([source for source in found if source not in spare])
 
 
 def is_mask(path: Path) -> bool:
@@ -47,21 +54,34 @@ def is_mask(path: Path) -> bool:
     return bool(re.search(rf"(?<![a-z0-9])({_MASKS})(?![a-z0-9])", path.stem, re.I))
 
 
+def _tell(cause: str, files: Sequence[Path]) -> None:
+    if files:
+        names = ", ".join(file.name for file in files[:5]) + ", …" * (len(files) > 5)
+        log.info("Not mapped, as they %s: %s", cause, names)
+
+
 def _scene_files(path: Path) -> list[Path]:
     """A folder's own rasters, and the images of the products further down."""
     with suppress(SceneError):
         if is_archive(path):
-            rasters = [file for file in members(path) if file.suffix.lower() in RASTER_SUFFIXES]
-            return _of_products(rasters) or rasters
+            rasters = list(_rasters_below(path, 0))
+            return list(filter(_of_a_product, rasters)) or rasters
         if os.path.isdir(path):  # noqa: PTH112 (pathlib raises where it may not look)
             inner = [entry for entry in visible(path) if entry.is_dir() or is_archive(entry)]
             below = [file for entry in inner for file in _rasters_below(entry, DEEPEST)]
-            return [*rasters_in(path), *_of_products(below)]
+            taken = {file: None for file in below if _of_a_product(file)}
+            homes = {file.relative_to(path).parts[0] for file in taken}
+            strays = [file for file in below if file.relative_to(path).parts[0] not in homes]
+            own = [*rasters_in(path), *taken]
+            if not own:  # so that a download which was cut short says so
+                return list(filter(is_archive, strays))
+            _tell("lie in subfolders or archives, and are of no known product", strays)
+            return own
     return []
 
 
 def _rasters_below(path: Path, depth: int) -> Iterator[Path]:
-    """An archive that cannot be read stands for itself, so that it fails rather than vanishes."""
+    """An archive that cannot be read stands for itself. Landslip's own results are passed over."""
     if is_archive(path):
         try:
             yield from (file for file in members(path) if file.suffix.lower() in RASTER_SUFFIXES)
@@ -69,24 +89,21 @@ def _rasters_below(path: Path, depth: int) -> Iterator[Path]:
             yield path
     elif path.suffix.lower() in RASTER_SUFFIXES:
         yield path
-    elif depth and path.is_dir() and os.access(path, os.R_OK | os.X_OK):
-        for entry in visible(path):
+    elif depth and os.access(path, os.R_OK | os.X_OK) and path.is_dir():
+        for entry in () if (path / "summary.json").exists() else visible(path):
             yield from _rasters_below(entry, depth - 1)
 
 
-def _of_products(files: Sequence[Path]) -> list[Path]:
-    """Those that a known sensor's product, or a set of band files, is mapped from."""
-    bands = Counter(_product_key(file) for file in files if band_code(file))
-    return [
-        file
-        for file in files
-        if is_archive(file)
-        or (
-            not sensor.unwanted
-            if (sensor := sensor_of(file))
-            else band_code(file) and bands[_product_key(file)] >= 3 and not is_mask(file)
-        )
-    ]
+def _of_a_product(file: Path) -> bool:
+    """Whether a known sensor's product, or a set of band files, may be mapped from it."""
+    if is_archive(file):
+        return any(re.search(kind.pattern, file.name) for kind in SENSORS)
+    if sensor := sensor_of(file):
+        return not sensor.unwanted
+    if not band_code(file) or is_mask(file) or band_count(file) != 1:
+        return False
+    others = (other for other in files_in(file.parent) if band_code(other))
+    return sum(_product_key(other) == _product_key(file) for other in others) >= 3
 
 
 def _product_key(file: Path) -> tuple[Path, str]:
@@ -117,40 +134,68 @@ def _gathered(files: Sequence[Path]) -> list[Source]:
     ]
 
 
-def _without_companions(sources: list[Source]) -> list[Source]:
-    """Of one folder's files, leave out those that only go with a scene among them."""
-    products: dict[str, tuple[list[bool], Source]] = {}
-    others = []
-    for source in sources:
-        sensor = sensor_of(source.path) if not band_code(source.path) else None
-        if sensor and sensor.match and not sensor.unwanted:
-            worse = [word not in source.path.name for word in sensor.preferred]
-            products[sensor.match["id"]] = min(
-                products.get(sensor.match["id"], (worse, source)),
-                (worse, source),
-                key=lambda p: p[0],
-            )
-        elif len(source.files) > 1 and not (sensor and sensor.unwanted):
-            products[source.name] = [], source
-        else:
-            others.append(source)
-    scenes = [source for _, source in products.values()]
-    stems = {source.path.stem for source in others}
-    return scenes + [s for s in others if not _is_companion(s.path, scenes, stems)]
+def _is_product(source: Source) -> bool:
+    if (sensor := sensor_of(source.path)) and sensor.unwanted:
+        return False
+    if len(source.files) > 1:
+        return True
+    image = sensor and not _is_picture(source.path) and not is_mask(source.path)
+    return bool(image) and band_count(source.path) >= 3
 
 
-def _is_companion(file: Path, products: Sequence[Source], stems: set[str]) -> bool:
+def _is_picture(file: Path) -> bool:
+    return file.suffix.lower() in (".jpg", ".jpeg", ".png")
+
+
+def _worse_forms(products: Sequence[Source]) -> Iterator[Source]:
+    """Those whose ground another shows better, from the same acquisition; or shows unzipped."""
+    forms: dict[object, list[tuple[tuple[int, ...], Source]]] = defaultdict(list)
+    for source in products:
+        sensor, name = sensor_of(source.path), source.path.name
+        unnamed = source.path.absolute().parent.parent, _RESOLUTION.sub("", source.name)
+        metres = _RESOLUTION.search(source.name)
+        rank = (
+            *(word not in name for word in (sensor.preferred if sensor else ())),
+            int(metres[1]) if metres else 0,
+            on_disk(source.path) != source.path,
+        )
+        forms[(sensor and sensor.acquisition) or unnamed].append((rank, source))
+    for ranked in forms.values():
+        for rank, source in ranked:
+            if any(other < rank and _overlap(better, source) for other, better in ranked):
+                yield source
+
+
+def _overlap(first: Source, second: Source) -> bool:
+    """Whether the first has the middle of the second."""
+    with suppress(SceneError), first.open() as one, second.open() as other:
+        row, column = one.index(*other.xy(other.height // 2, other.width // 2))
+        return one.crs == other.crs and 0 <= row < one.height and 0 <= column < one.width
+    return False
+
+
+def _is_companion(file: Path, products: Sequence[Source], stems: set[Path]) -> bool:
+    """Whether a file that is no product's image only goes with a scene in or below its folder."""
     word = _COMPANION.search(file.stem)
     lead = file.stem[: word.start() if word else None].strip("_-. ")
-    if not products:
-        return bool(word) and lead in stems  # as ortho_thumb.jpg is to ortho.tif
-    related = len(lead) <= len("L2A") or any(s.path.stem.startswith(lead) for s in products)
-    if word:  # a picture in true colour may be all that there is of another date
-        return related or word[1].lower() not in ("tci", "visual")
-    picture = file.suffix.lower() in (".jpg", ".jpeg", ".png")
+    tail = file.stem[word.end() :] if word else ""
+    bare = bool(word and _QUALIFIERS.fullmatch(tail))
+    if bare and lead and file.with_name(lead) in stems:  # as ortho_thumb.jpg is to ortho.tif
+        return True
+    near = [source.path for source in products if file.parent in source.path.parents]
+    if not near:
+        return False
     if file.suffix.lower() not in RASTER_SUFFIXES:
         return file.is_file() and not band_count(file) and not is_archive(file)  # metadata
-    return (related and picture) or band_count(file) == 1
+    if (sensor := sensor_of(file)) and (sensor.unwanted or _is_picture(file)):
+        return True
+    if not (word or _is_picture(file)):
+        return band_count(file) == 1
+    names = [part for path in near for part in path.absolute().parts]
+    shared = max(lead, tail.strip("_-. "), key=len)[: 4 * LEAST_NAME]
+    named_alike = len(shared) >= LEAST_NAME and any(shared in name for name in names)
+    unnamed = bare and bool(_QUALIFIERS.fullmatch(lead))  # as thumbnail.jpg and TCI.tif are
+    return named_alike or unnamed or (bare and _is_picture(file)) or band_count(file) == 1
 
 
 def _named_apart(sources: list[Source]) -> list[Source]:

@@ -13,25 +13,22 @@ from landslip.imagery.bands import BandSpec
 from landslip.imagery.raster import Dataset
 from landslip.imagery.sensors import Sensor
 
+Sample = NDArray[np.float64]
+"""(bands, n), as a rule red, green and blue."""
+
 WHITE = 0.3
 """The reflectance that becomes 255, as zero becomes 0. The bundled model is trained for this."""
 
-ENCODINGS = (
-    *((7273, 10_909), (5000, 15_000), (1000, 3000), (0.1, WHITE), (-32_768, 65_535)),
-    *((0, white) for white in (WHITE, 1, 100, 255, 3000, 10_000, 65_535)),
-)
-"""Black, and the span from there to white: Landsat's two levels, Sentinel-2's as integers and as
-floats, signed 16 bits, and then those with no offset."""
+OFFSETS = (7273, 10_909), (5000, 15_000), (1000, 3000), (0.1, WHITE)
+"""Black, and the span from there to white, of reflectance in Landsat's two levels and in
+Sentinel-2's integers and floats."""
 
+REFLECTANCES = WHITE, 10_000 * WHITE
+FULL_SCALES = 1, 100, 255, 10_000, 65_535
 BIT_DEPTHS = 1023, 2047, 4095, 16_383, 65_535
 
-QUARTILE = 0.08, 0.33
-"""The least and the most that the ground's lower quartile of brightness may be, of white. The
-most keeps plain forest from being stretched into scars."""
-
-NEUTRAL, CLOUD = 0.7, 6
-"""Cloud and snow have each band above the first share of the brightest, and are the second times
-as bright as that quartile."""
+DARKEST, BRIGHTEST = 0.04, 0.45
+"""Where the median of vegetated ground may lie, as a share of white."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +96,7 @@ def decide_scaling(
     )
     if stored.dtype.kind in "iu" and not tagged:
         # Sentinel-2 states 15 bits, and fills a tenth of them.
-        if 0 < bits < 15 and _ground(values)[0] >= QUARTILE[0] * 2**bits:
+        if 0 < bits < 15 and _quartile(values) >= 2 * DARKEST * 2**bits:
             return Scaling.uniform(0, 2**bits - 1, count, "bit depth")
         step = int(np.gcd.reduce(stored.ravel()))
         if step and stored.min() >= 0 and stored.max() <= 255 * step and np.ptp(stored) > 8 * step:
@@ -124,38 +121,58 @@ def _of_product(sensor: Sensor, names: Sequence[str], stored: NDArray[Any]) -> S
     return Scaling(black, white, f"{sensor.name}'s reflectance")
 
 
-def _ground(values: NDArray[np.float64]) -> tuple[float, float]:
-    """Its lower quartile of brightness, and the least white that it allows, whatever the cloud.
-
-    The bright end is taken from coloured pixels alone, since a grey scar and a cloud look alike.
-    """
-    brightness, highest = values.mean(axis=0), values.max(axis=0)
-    neutral = values.min(axis=0) >= NEUTRAL * highest
-    quartile = np.quantile(brightness, 0.05)
-    for _ in range(3):
-        quartile = np.quantile(
-            brightness[~neutral | (brightness <= CLOUD * max(quartile, 0))], 0.25
-        )
-    coloured = np.quantile(np.where(neutral, 0, highest), 0.998)
-    return float(quartile), float(max(quartile / QUARTILE[1], coloured))
-
-
-def _encoding(values: NDArray[np.float64], may_be_shifted: bool) -> tuple[float, float]:
-    """Black and the span. A known encoding is taken if any fits, so that other ground in the
-    scene, or another cut of it, changes nothing."""
-    darkest = float(np.quantile(values.min(axis=0), 0.001))
-    for black, span in ENCODINGS if may_be_shifted else ():
-        near = black and -0.035 <= (darkest - black) / span <= 0.3
-        if near and span / 12 <= _ground(values - black)[1] <= 1.25 * span:
-            return black, span
-    quartile, white = _ground(values)
-    above = _ground(values - darkest)[1]
-    if may_be_shifted and (darkest < -0.1 * above or 0.75 * quartile < darkest < 2 * above):
-        return darkest - 0.03 * above, 1.1 * above or 1
-    top = values.max()
+def _encoding(values: Sample, may_be_shifted: bool) -> tuple[float, float]:
+    """Black, and the span to white. It is one of a few known ones wherever that fits, so that
+    other ground in the scene, or another cut of it, changes nothing."""
+    if may_be_shifted and (shifted := _shifted(values)):
+        return shifted
+    top, quartile = values.max(), _quartile(values)
     for full in BIT_DEPTHS:
-        if 0.85 * full <= top <= full and quartile >= QUARTILE[0] * full:
+        if 0.95 * full <= top <= full and quartile >= 2 * DARKEST * full:
             return 0, full
-    spans = [span for black, span in ENCODINGS if not black and span >= 0.8 * white]
-    usual = spans and (spans[0] in (WHITE, 3000) or spans[0] <= 2 * white)
-    return 0, spans[0] if usual else white or 1
+    bright = np.quantile(values, 0.999)
+    for white in sorted([*REFLECTANCES, *FULL_SCALES]):
+        within = bright <= 1.02 * white and quartile >= DARKEST * white
+        if _is_reflectance(values / white) if white in REFLECTANCES else within:
+            return 0, white
+    return 0, 6 * quartile or 1  # so that plain forest is not stretched into scars
+
+
+def _shifted(values: Sample) -> tuple[float, float] | None:
+    """Black and the span, if the darkest ground shows that black is not zero."""
+    floors, low = np.quantile(values, 0.001, axis=1), np.quantile(values.min(axis=0), 0.05)
+    darkest, quartile = floors.min(), _quartile(values)
+    shadowy = floors[0] <= 1.25 * floors[-1]  # the darkest of dry ground is red, and is no shadow
+    for black, span in OFFSETS:
+        near = -0.12 <= (darkest - black) / span <= 0.3 and low >= black - 0.035 * span
+        if shadowy and near and _is_reflectance((values - black) / span):
+            return black, span
+    if darkest < -(2**14):
+        return -(2**15), 2**16 - 1
+    span = min(np.quantile(values, 0.998) - darkest, 8 * (quartile - darkest))
+    if quartile < 0 or 0.75 * quartile < darkest < 2 * span:
+        return darkest - 0.03 * span, 1.1 * span or 1
+    return None
+
+
+def _is_reflectance(shares: Sample) -> bool:
+    """Whether values, as shares of white, look like ground under any amount of cloud or snow."""
+    brightness = shares.mean(axis=0)
+    lit = brightness > 1.15
+    ground, cloud = shares[:, ~lit], shares[:, lit]
+    if lit.mean() > 0.99 or (middle := np.median(brightness[~lit])) < DARKEST:
+        return False
+    if lit.mean() > 0.5:  # then it must be grey, and no brighter than snow
+        grey = np.median(cloud.min(axis=0) / cloud.max(axis=0)) > 0.6
+        if not grey or np.median(cloud) > 1.6 / WHITE:
+            return False
+    if middle <= BRIGHTEST:
+        return True
+    # Brighter ground must end about white: sharply if it is green, and else as dry ground does.
+    beyond = np.sum(lit & (brightness < 1.7)) / np.sum(~lit)
+    green = np.mean(ground[min(1, len(ground) - 1)] > 1.05 * ground[0]) > 0.25
+    return bool(beyond < 0.03 and middle <= 0.62 if green else beyond < 1)
+
+
+def _quartile(values: Sample) -> float:
+    return float(np.quantile(values.mean(axis=0), 0.25))

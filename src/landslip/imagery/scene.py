@@ -17,7 +17,7 @@ from landslip.imagery.overlay import RasterOverlay
 from landslip.imagery.overviews import overviews_hold
 from landslip.imagery.raster import Handles, unwritten
 from landslip.imagery.resample import resample
-from landslip.imagery.source import Source
+from landslip.imagery.source import Source, stamp
 from landslip.imagery.spec import SceneSpec, probe
 from landslip.options import ReadOptions
 
@@ -40,7 +40,7 @@ class Scene:
         self._overviews = [
             Handles(self.path, partial(spec.source.open, level)) for level in range(spec.overviews)
         ]
-        self._quality = RasterOverlay(spec.quality.path, self.grid) if spec.quality else None
+        self._quality: RasterOverlay | None = None
         self._has_gaps = bool(spec.values.marks or spec.gaps)
 
     def read(self, box: Box, shape: Shape) -> Image:
@@ -83,8 +83,9 @@ class Scene:
 
     def cloud(self, box: Box) -> NDArray[np.bool_] | None:
         """Where the product's own mask, if it has one, marks cloud or its shadow."""
-        if not (self._quality and self.spec.quality):
+        if not self.spec.quality:
             return None
+        self._quality = self._quality or RasterOverlay(self.spec.quality.path, self.grid)
         stored, reached = self._quality.read(box)
         return self.spec.quality.cloud(stored) & reached
 
@@ -122,7 +123,7 @@ class Scene:
             "bands": spec.values.bands,
             "range": [spec.scaling.black, spec.scaling.white],
             "nodata": spec.nodata_marks,
-            **({"quality": Source.of(spec.quality.path).fingerprint()} if spec.quality else {}),
+            **({"quality": stamp(spec.quality.path)} if spec.quality else {}),
             **self.extent.fingerprints(),
         }
 

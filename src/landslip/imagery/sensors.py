@@ -82,8 +82,12 @@ class Sensor:
         return read_text(file) if (file := self._beside(pattern, folder)) else ""
 
     @property
+    def acquisition(self) -> str:
+        return (self.match and self.match["id"]) or ""
+
+    @property
     def _id(self) -> str:
-        return re.escape(self.match["id"]) if self.match else ""
+        return re.escape(self.acquisition)
 
 
 def _number(text: str, key: str) -> float | None:
@@ -107,14 +111,16 @@ class Sentinel2(Sensor):
     """Since baseline 04.00 values have 1,000 added, which Earth Search may have taken off again."""
 
     name = "Sentinel-2"
-    pattern = r"(?P<id>S2[A-D]_(MSIL[12][AC]|T?\d\d?[A-Z]{3})_\d{8}|T\d\d[A-Z]{3}_\d{8}T\d{6})"
+    pattern = (
+        r'(?P<id>S2[A-D]_(MSIL[12][AC]|T?\d\d?[A-Z]{3})_\d{8}|T\d\d[A-Z]{3}_\d{8}T\d{6})|"s2:|SCL$'
+    )
     codes = {"b2": "blue", "b3": "green", "b4": "red", "b8": "nir"}
 
     @cached_property
     def title(self) -> str:
         if not band_code(self.file) or self.file.name.startswith("MSK_"):
-            return ""
-        return f"{self._root.name} {self.file.name} {self._item}"
+            return self.file.name if self.file.name.startswith("S2") else ""
+        return f"{self._root.name} {self.file.name} {self._item} {'SCL' * bool(self._classes)}"
 
     @property
     def unwanted(self) -> bool:
@@ -134,14 +140,16 @@ class Sentinel2(Sensor):
         return None if added is None else Reflectance(1e-4, 1e-4 * added)
 
     def quality(self) -> QualityMask | None:
+        if self._classes:
+            return QualityMask(self._classes, values=(3, 8, 9, 10))  # shadow, cloud twice, cirrus
+        mask = self._beside("^MSK_CLASSI_B00.jp2$", self.file.parent.parent / "QI_DATA")
+        return QualityMask(mask, values=(1,), bands=(1, 2)) if mask else None
+
+    @cached_property
+    def _classes(self) -> Path | None:
         folder, tile = self.file.parent, re.escape(BAND_IN_NAME.split(self.file.stem)[0])
-        inside = "GRANULE" in self.file.parts
         coarser = folder.with_name("R20m") if folder.name == "R10m" else folder
-        if scl := self._beside(rf"^{tile}SCL(_\d+m)?\.(tiff?|jp2)$", coarser):
-            return QualityMask(scl, values=(3, 8, 9, 10))  # shadow, cloud of two degrees, cirrus
-        if inside and (mask := self._beside("^MSK_CLASSI_B00.jp2$", folder.with_name("QI_DATA"))):
-            return QualityMask(mask, values=(1,), bands=(1, 2))
-        return None
+        return self._beside(rf"^{tile}SCL(_\d+m)?\.(tiff?|jp2)$", coarser)
 
     @cached_property
     def _root(self) -> Path:
@@ -151,15 +159,15 @@ class Sentinel2(Sensor):
     @cached_property
     def _item(self) -> str:
         """The STAC item that lies with the bands."""
-        files = (file for file in files_in(self.file.parent) if file.suffix == ".json")
-        named = f'{self.file.name}"'
-        return next(
-            (text for text in map(read_text, files) if named in text and '"s2:' in text), ""
-        )
+        texts = (read_text(file) for file in files_in(self.file.parent) if file.suffix == ".json")
+        items = [text for text in texts if '"s2:' in text]
+        own = [text for text in items if f'{self.file.name}"' in text]
+        return own[0] if own else items[0] if len(items) == 1 else ""
 
 
 class Landsat(Sensor):
     name = "Landsat"
+    preferred = "_sr_", "_toa_"
     pattern = (
         r"(?P<id>L[COTE](0(?P<number>[4-9])_(?P<level>L[12]\w\w)_\d{6}(_\d{8}(_\d{8}_(?P<collection>0\d))?)?"
         r"|(?P<old>[4-8])\d{13}))"
@@ -174,7 +182,7 @@ class Landsat(Sensor):
 
     @property
     def unwanted(self) -> bool:
-        return not band_code(self.file)
+        return bool(re.search("_GM_B|_bt_band", self.file.name))  # gap masks, and temperatures
 
     @property
     def codes(self) -> dict[str, str]:  # type: ignore[override]
@@ -188,7 +196,7 @@ class Landsat(Sensor):
 
     def reflectance(self, band: str) -> Reflectance | None:
         assert self.match is not None
-        if not band_code(self.file) or not (code := _key_of(self.codes, band)):
+        if not (code := _key_of(self.codes, band)):
             return None
         if re.search("_sr_band", self.file.name):  # Collection 1's surface reflectance
             return TEN_THOUSANDTHS
@@ -220,7 +228,7 @@ class Landsat(Sensor):
 
     @property
     def _stem(self) -> str:
-        return re.escape(re.sub("(?i)s[rt]_$", "", BAND_IN_NAME.split(self.file.stem)[0]))
+        return re.escape(re.sub("(?i)(sr|toa)_$", "", BAND_IN_NAME.split(self.file.stem)[0]))
 
     @cached_property
     def _metadata(self) -> str:
@@ -231,7 +239,7 @@ class PlanetScope(Sensor):
     name = "PlanetScope"
     pattern = (
         r"^(?P<id>\d{8}_\d{6}_\w+?|\d+_\d{7}_[\d-]{10}_\w+?)"
-        r"_(\dB|BGRN|RGB)_(Analytic(?!.*udm)|Visual|SR)"
+        r"_(\dB|BGRN|RGB)_(Analytic(?!.*udm)|Visual|SR)|^composite with a mask"
     )
     preferred = "_SR", "_Analytic"
     layouts = {
@@ -239,7 +247,14 @@ class PlanetScope(Sensor):
         8: ("coastal", "blue", "green i", "green", "yellow", "red", "red edge", "nir"),
     }
 
+    @property
+    def title(self) -> str:
+        joined = self.file.stem == "composite" and self._beside("^composite_udm2")
+        return "composite with a mask" if joined else self.file.name
+
     def reflectance(self, band: str) -> Reflectance | None:
+        if not self.acquisition:
+            return None
         if "_SR" in self.file.name:
             return TEN_THOUSANDTHS
         text = self._read(rf"^{self._id}.*metadata.*\.xml$")
@@ -248,7 +263,7 @@ class PlanetScope(Sensor):
         return Reflectance(float(gains[names.index(band)])) if band in names else None
 
     def quality(self) -> QualityMask | None:
-        mask = self._beside(rf"^{self._id}.*udm2.*\.tiff?$")
+        mask = self._beside(rf"^{self._id or 'composite'}.*udm2.*\.tiff?$")
         # Shadow, heavy haze, cloud.
         return QualityMask(mask, values=(1,), bands=(3, 5, 6)) if mask else None
 
@@ -258,14 +273,20 @@ class Pleiades(Sensor):
 
     name = "Pléiades"
     pattern = r"^IMG_(?P<id>(PHR1[AB]|PNEO\d|SPOT[67])_.*?)(_RGB|_NED)?_R\d+C\d+\."
-    layouts = {4: ("red", "green", "blue", "nir")}
+
+    @property
+    def layouts(self) -> dict[int, tuple[str, ...]]:  # type: ignore[override]
+        second = "_NED_" in self.file.name
+        return (
+            {3: ("nir", "red edge", "coastal")} if second else {4: ("red", "green", "blue", "nir")}
+        )
 
     @property
     def unwanted(self) -> bool:
         return bool(re.search("_NED_|_P_|_PAN_", self.file.name))
 
     def reflectance(self, band: str) -> Reflectance | None:
-        text = self._read(r"^DIM_.*\.XML$")
+        text = self._read(rf"^DIM_{self._id}\.XML$") or self._read(r"^DIM_.*\.XML$")
         code = {"blue": "B0|B", "green": "B1|G", "red": "B2|R", "nir": "B3|NIR"}.get(band)
 
         def stated(group: str, key: str) -> float | None:

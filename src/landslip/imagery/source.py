@@ -53,7 +53,13 @@ class Source:
     def fingerprint(self) -> list[tuple[str, int, int]]:
         """Path, size and time of every file that the pixels come from."""
         files = sorted({part for file in self.files for part in _parts(file.resolve())})
-        return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        return list(map(stamp, files))
+
+
+def stamp(path: Path) -> tuple[str, int, int]:
+    """A file's path, size and time, or those of the archive that holds it."""
+    file = on_disk(path).resolve()
+    return str(file), file.stat().st_size, file.stat().st_mtime_ns
 
 
 def _parts(path: Path) -> set[Path]:

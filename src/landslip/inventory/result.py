@@ -57,7 +57,7 @@ class Result:
         summary = self.summary
         if "scene" not in summary["settings"]:
             return None
-        source = Source(summary["name"], tuple(map(Path, summary["scene"])))
+        source = Source(summary["name"], tuple(map(Path, summary["scene"])), overviews=False)
         bands, stretch = tuple(summary["bands"]), summary["scaling"]
         names = summary.get("band_names", RGB if len(bands) == len(RGB) else map(str, bands))
         try:

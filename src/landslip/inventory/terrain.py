@@ -66,8 +66,8 @@ def _samples(runs: Runs, pitch: int, spacing: float) -> tuple[Integers, Numbers,
     rows, starts = np.divmod(runs.starts, pitch)
     counts = np.ceil(runs.lengths / spacing).astype(np.int64)
     run = np.arange(len(counts)).repeat(counts + 2)
-    place = np.arange(len(run)) - ((counts + 2).cumsum() - counts - 2)[run]
+    step = np.arange(len(run)) - ((counts + 2).cumsum() - counts - 2)[run]
     lengths, share = runs.lengths[run], (runs.lengths / counts)[run]
-    along = np.clip((place - 0.5) * share, 0.5, lengths - 0.5)
-    weights = share * ((place > 0) & (place <= counts[run]))
+    along = np.clip((step - 0.5) * share, 0.5, lengths - 0.5)
+    weights = share * ((step > 0) & (step <= counts[run]))
     return run, starts[run] + along, rows[run] + 0.5, weights

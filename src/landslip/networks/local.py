@@ -19,7 +19,6 @@ from landslip.networks.weights import Pretrained
 
 ENCODERS = {
     "mobilenetv3": "mobilenetv3_large_100.ra_in1k",
-    "efficientnet": "efficientnet_b0.ra_in1k",
     "resnet18": "resnet18.a1_in1k",
     "convnext": "convnext_tiny.fb_in22k",
 }

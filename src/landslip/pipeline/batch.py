@@ -50,7 +50,7 @@ def run_batch(
         aids = {p.resolve() for p in (request.terrain.dem, request.before.before) if p}
         aids -= {path.resolve() for path in paths}
         found = find_sources(paths)
-        sources = [source for source in found if source.path.resolve() not in aids] or found
+        sources = [s for s in found if aids.isdisjoint(_homes(s, paths))] or found
         if len(sources) == 1:
             return _totals([run(sources[0], request.hardware.threads, progress)], {})
         return _run_all(request, sources, run, progress)
@@ -103,9 +103,15 @@ def _run_all(
     return result
 
 
+def _homes(source: Source, given: Sequence[Path]) -> set[Path]:
+    """A scene's file and the folders that hold it, below those that the user gave."""
+    file = source.path.resolve()
+    return {file, *file.parents} - {at for path in given for at in path.resolve().parents}
+
+
 def _is_small(source: Source, request: Request) -> bool:
     with source.open() as dataset:
-        grid = grid_of(dataset, request.reading.pixel_size)
+        grid = grid_of(dataset, request.read_options.pixel_size)
     check_grid(grid, source.path)
     return max(prod(grid.shape), prod(working_shape(grid, request.card))) <= SMALL
 

@@ -43,7 +43,7 @@ class Request:
     detecting: ModelOptions
     criteria: CriteriaOptions
     windows: WindowOptions
-    reading: ReadOptions
+    read_options: ReadOptions
     terrain: Terrain
     before: BeforeOptions
     outputs: OutputOptions
@@ -110,7 +110,7 @@ def planned(request: Request, source: Source) -> Iterator[tuple[Plan, Scene]]:
         windowing = card.windowing.model_dump()
         return scene.fingerprint() | {"model": request.model.sha256, "windowing": windowing}
 
-    with closing(open_scene(source, card.band_spec, request.reading)) as scene:
+    with closing(open_scene(source, card.band_spec, request.read_options)) as scene:
         require_metres(scene.grid, request.criteria.min_area, scene.path)
         files = files_for(request.files, scene.grid, scene.path)
         criteria = Criteria.of(request.criteria, card.threshold, card.min_area_m2)

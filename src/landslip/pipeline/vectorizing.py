@@ -10,7 +10,14 @@ from typing import Any
 from landslip.errors import OptionError
 from landslip.imagery.raster import gdal_settings, open_raster
 from landslip.imagery.source import Source
-from landslip.inventory.folder import EARLIER, FILES, FORMATS, ResultFolder, summary_beside
+from landslip.inventory.folder import (
+    EARLIER,
+    FILES,
+    FORMATS,
+    ResultFolder,
+    read_summary,
+    summary_beside,
+)
 from landslip.inventory.landslides import Criteria, require_metres
 from landslip.inventory.rasters import TAG, ProbabilityFile
 from landslip.inventory.result import Result
@@ -35,8 +42,10 @@ def vectorize_stored(
     pixel_size = ReadOptions.of(keywords).pixel_size
     with gdal_settings(), closing(ProbabilityFile(path, pixel_size)) as stored:
         require_metres(stored.grid, asked.min_area, path)
-        wanted = FILES["mask"], FILES["polygons"], FILES["report"], *format_files(outputs)
-        files = files_for(wanted, stored.grid, path)
+        wanted = [FILES["mask"], FILES["polygons"], FILES["report"], *format_files(outputs)]
+        if (done := read_summary(output)) and done["version"] == "0.2.0" and not outputs.overwrite:
+            wanted.remove(FILES["report"])  # that release's results are whole without one
+        files = files_for(tuple(wanted), stored.grid, path)
         criteria = Criteria.of(asked, *stored.criteria)
         terrain, earlier = _terrain(stored, beside, _given(keywords)), _earlier(stored)
         settings = inventory_settings(criteria, terrain, stored.grid) | {

@@ -78,7 +78,7 @@ class Trainer:
         self._recipe, self._card, self._fabric = recipe, start.card, fabric
         self._validation, self._folder = validation, folder
         self._learner = Learner(start, recipe, fabric)
-        self._best = copy.deepcopy(self._learner.judged)
+        self._best = copy.deepcopy(self._learner.evaluated)
         self._began = 0.0
         self.state = State()
 
@@ -151,7 +151,7 @@ class Trainer:
 
     def _validate(self) -> None:
         state, fabric, began = self.state, self._fabric, time.monotonic()
-        engine = TorchEngine(self._learner.judged, self._card, fabric.device)
+        engine = TorchEngine(self._learner.evaluated, self._card, fabric.device)
         own = slice(fabric.global_rank, None, fabric.world_size)
         histograms = np.zeros((len(self._validation), 2, 101), np.int64)
         measured = over_cases(Detector(self._card, engine), self._validation[own], Case.histogram)
@@ -160,7 +160,7 @@ class Trainer:
         verdict = judge(self._validation, histograms, self._recipe.threshold)
         if verdict.iou > state.best_iou:
             state.best_iou, state.best_step = verdict.iou, state.step
-            self._best.load_state_dict(self._learner.judged.state_dict())
+            self._best.load_state_dict(self._learner.evaluated.state_dict())
         now = time.monotonic()
         state.validation_seconds, state.seconds = self._agreed(now - began, now - self._began)
         state.history.append(

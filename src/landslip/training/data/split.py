@@ -73,20 +73,20 @@ def choose_split(
             samples, recipe.validation_share, recipe.seed, recipe.validation_limit, by_place
         )
 
-    judged = load(validation or own, False)  # so that they fail now, not after training
+    held_out = load(validation or own, False)  # so that they fail now, not after training
     if rules > 1:
-        samples = _clear_of(samples, judged)
+        samples = _clear_of(samples, held_out)
     if validation is None and recipe.validation_limit is not None:
-        judged = _spread(judged, recipe.validation_limit * 1e6)
-    return Split(samples, [sample.example for sample in judged])
+        held_out = _spread(held_out, recipe.validation_limit * 1e6)
+    return Split(samples, [sample.example for sample in held_out])
 
 
-def _clear_of(samples: list[Sample], judged: list[Sample]) -> list[Sample]:
+def _clear_of(samples: list[Sample], held_out: list[Sample]) -> list[Sample]:
     """Without the ground that validation shows: a scene gives up that part, and a tile all."""
     shown: dict[int, list[Sample]] = defaultdict(list)
-    for first, second in sorted(same_ground([s.fingerprint for s in (*samples, *judged)])):
+    for first, second in sorted(same_ground([s.fingerprint for s in (*samples, *held_out)])):
         if first < len(samples) <= second:
-            other = judged[second - len(samples)]
+            other = held_out[second - len(samples)]
             if _overlap(samples[first], other):
                 shown[first].append(other)
     sizes = Counter(sample.example.group for sample in samples)

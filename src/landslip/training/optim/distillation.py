@@ -28,7 +28,7 @@ class Teachers(nn.Module):
         self.members = nn.ModuleList(
             nn.Sequential(Normalise(model.card), load_network(model)) for model in models
         )
-        self.requires_grad_(False).eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.requires_grad_(False).eval().to(memory_format=torch.channels_last)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """Their mean log odds of landslide (N, H, W)."""

@@ -26,7 +26,7 @@ CLOUD_WEIGHT = 0.25
 
 
 class Learner:
-    """`judged` is the network to validate and keep: the moving average, if there is one."""
+    """`evaluated` is the network to validate and keep: the moving average, if there is one."""
 
     def __init__(self, start: Start, recipe: Recipe, fabric: Fabric) -> None:
         self._recipe, self._fabric = recipe, fabric
@@ -47,10 +47,10 @@ class Learner:
             # Labels of landslides say nothing of cloud, so the starting model is kept to say it.
             self._cloud_teacher = Predictor(copy.deepcopy(network), start.card).to(fabric.device)
             self._cloud_teacher.requires_grad_(False).eval()
-        self.judged = copy.deepcopy(network) if recipe.averaging else network
+        self.evaluated = copy.deepcopy(network) if recipe.averaging else network
         self._averaged, self._current = (
             [tensor for tensor in net.state_dict().values() if tensor.is_floating_point()]
-            for net in (self.judged, network)
+            for net in (self.evaluated, network)
         )
         network.eval()
 
@@ -81,12 +81,12 @@ class Learner:
         cloud = labels == CLOUD
         truth = one_hot(labels.masked_fill(cloud | (labels == STABLE), 0), CLASSES)
         with self._fabric.autocast():
-            taught = self._teachers(images) if self._recipe.teachers else None
+            soft = self._teachers(images) if self._recipe.teachers else None
             known = self._cloud_teacher(images)[:, 1] if self._cloud_teacher else 0
-        if taught is not None:
-            taught = (taught / self._recipe.temperature).sigmoid()
-            heard = self._recipe.teaching * (labels <= 1)
-            truth = truth.lerp(torch.stack([1 - taught, taught], 1), heard[:, None])
+        if soft is not None:
+            soft = (soft / self._recipe.temperature).sigmoid()
+            weight = self._recipe.teaching * (labels <= 1)
+            truth = truth.lerp(torch.stack([1 - soft, soft], 1), weight[:, None])
         loss = self._loss(logits[:, :CLASSES], truth)
         if self._finds_cloud:
             wanted = torch.where(cloud, 1.0, known * (labels != 1))
@@ -95,5 +95,5 @@ class Learner:
 
     def parts(self) -> dict[str, Any]:
         """All that a checkpoint must hold."""
-        parts = {"network": self._network, "optimiser": self._optimiser, "judged": self.judged}
+        parts = {"network": self._network, "optimiser": self._optimiser, "judged": self.evaluated}
         return parts | ({"cloud_teacher": self._cloud_teacher} if self._cloud_teacher else {})
