@@ -19,9 +19,9 @@ Sample = NDArray[np.float64]
 WHITE = 0.3
 """The reflectance that becomes 255, as zero becomes 0. The bundled model is trained for this."""
 
-OFFSETS = (7273, 10_909), (5000, 15_000), (1000, 3000), (0.1, WHITE)
-"""Black, and the span from there to white, of reflectance in Landsat's two levels and in
-Sentinel-2's integers and floats."""
+OFFSETS = (7273, 10_909, -0.12), (5000, 15_000, 0.01), (1000, 3000, -0.12), (0.1, WHITE, -0.12)
+"""Reflectance in Landsat's levels 2 and 1, and in Sentinel-2's integers and floats: black, the span
+from there to white, and the least value as a share of that. Corrected water can be below zero."""
 
 REFLECTANCES = WHITE, 10_000 * WHITE
 FULL_SCALES = 1, 100, 255, 10_000, 65_535
@@ -143,8 +143,8 @@ def _shifted(values: Sample) -> tuple[float, float] | None:
     floors, low = np.quantile(values, 0.001, axis=1), np.quantile(values.min(axis=0), 0.05)
     darkest, quartile = floors.min(), _quartile(values)
     shadowy = floors[0] <= 1.25 * floors[-1]  # the darkest of dry ground is red, and is no shadow
-    for black, span in OFFSETS:
-        near = -0.12 <= (darkest - black) / span <= 0.3 and low >= black - 0.035 * span
+    for black, span, least in OFFSETS:
+        near = least <= (darkest - black) / span <= 0.3 and low >= black - 0.035 * span
         if shadowy and near and _is_reflectance((values - black) / span):
             return black, span
     if darkest < -(2**14):
