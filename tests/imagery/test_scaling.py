@@ -115,6 +115,16 @@ def test_reflectance_has_one_mapping_whatever_else_is_in_the_scene(tmp_path, gro
     assert (scaling.black[0], scaling.white[0]) == (black, black + 3000)
 
 
+@pytest.mark.parametrize("white", [1, 10_000])
+@pytest.mark.parametrize(("bright", "share"), [([1, 0.97, 0.9], 1), ([0.97, 0.98, 1], 0.3)])
+def test_bright_scars_in_dark_forest_are_told_from_cloud(tmp_path, white, bright, share):
+    rng = np.random.default_rng(0)
+    values = np.reshape([0.06, 0.09, 0.05], (3, 1, 1)) * rng.uniform(0.6, 1.3, (250, 200))
+    values[:, :50] = np.reshape(bright, (3, 1, 1)) * rng.uniform(0.35, 1, (50, 200))
+    path = write_raster(tmp_path / "a.tif", np.float32(white * values))
+    assert open_scene(path).spec.scaling.white[0] == share * white
+
+
 def test_excluded_ground_does_not_move_the_scaling(tmp_path, hillside):
     values = encoded(hillside[0], 0, 3000, "uint16")
     values[:, :300] = np.uint16([[[9000]], [[6000]], [[3000]]]) + values[:, :300] // 9

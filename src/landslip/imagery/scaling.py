@@ -130,6 +130,9 @@ def _encoding(values: Sample, may_be_shifted: bool) -> tuple[float, float]:
     for full in BIT_DEPTHS:
         if 0.95 * full <= top <= full and quartile >= 2 * DARKEST * full:
             return 0, full
+    for full in (1, 10_000):
+        if 0.95 * full <= top <= full and _is_stretched(values / full):
+            return 0, full
     bright = np.quantile(values, 0.999)
     for white in sorted([*REFLECTANCES, *FULL_SCALES]):
         within = bright <= 1.02 * white and quartile >= DARKEST * white
@@ -153,6 +156,14 @@ def _shifted(values: Sample) -> tuple[float, float] | None:
     if quartile < 0 or 0.75 * quartile < darkest < 2 * span:
         return darkest - 0.03 * span, 1.1 * span or 1
     return None
+
+
+def _is_stretched(shares: Sample) -> bool:
+    """Whether the brightest part is warm. In reflectance it would be cloud or snow, which is not."""
+    brightest = shares[:, shares.max(axis=0) > 0.6]
+    if len(shares) < 3 or brightest.size < 0.001 * shares.size:
+        return False
+    return bool(np.mean(brightest[:2].mean(axis=0) > 1.02 * brightest[2]) > 0.6)
 
 
 def _is_reflectance(shares: Sample) -> bool:
