@@ -93,11 +93,11 @@ def network(card):
 @pytest.mark.parametrize("card", list(cases(is_large)), indirect=True, scope="class")
 class TestEveryNetwork:
     @pytest.mark.parametrize("shape", [(2, 32, 64), (1, 45, 33), (1, 1, 7)], ids=str)
-    def test_gives_two_logits_for_every_pixel(self, network, shape):
+    def test_gives_its_logits_for_every_pixel(self, network, card, shape):
         count, height, width = shape
         with torch.no_grad():
             logits = network.eval()(torch.randn(count, len(BANDS), height, width))
-        assert logits.shape == (count, 2, height, width)
+        assert logits.shape == (count, 1 + len(card.outputs), height, width)
         assert logits.isfinite().all()
 
     def test_one_image_trains_every_parameter_from_every_band(self, network):

@@ -142,7 +142,9 @@ def test_processes_share_a_batch_without_repeating_a_tile(tmp_path):
     [
         (kind, bands)
         for kind in get_args(Augmentation)
-        for bands in {"soil": [3], "clouds": []}.get(kind, [1, 3, 5])  # cloud changes labels too
+        for bands in {"soil": [3], "chroma": [3], "clouds": [], "glare": []}.get(
+            kind, [1, 3, 5]
+        )  # see test_compositing
     ],
 )
 def test_each_augmentation_changes_only_what_it_should(kind, bands):

@@ -34,6 +34,8 @@ Augmentation = Literal[
     "soil",
     "shade",
     "clouds",
+    "glare",
+    "chroma",
 ]
 
 _OPTIONAL = (

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from landslip.training.data.compositing import draw_cloud, shade
+from landslip.training.data.compositing import burn_out, draw_cloud, shade
 from landslip.training.data.samples import Planes
 from landslip.training.optim.losses import IGNORE
 from landslip.training.recipe import Augmentation
@@ -17,6 +17,7 @@ Bands = NDArray[np.uint8]
 Change = Callable[[Planes, Generator], None]
 """Changes a tile, or its bands, in place."""
 
+SOFTER_COLOUR = 0.35
 LEVELS = np.linspace(0, 1, 256, dtype=np.float32)
 
 
@@ -138,6 +139,32 @@ def _soil(bands: Bands, rng: Generator) -> None:
     bands[:] = (colours + bare * (above * tint[:, None, None] - colours) + 0.5).clip(0, 255)
 
 
+def _chroma(bands: Bands, rng: Generator) -> None:
+    """Colour with less detail than brightness, as JPEG and pansharpening leave it, or with more.
+
+    Most slide-free images are JPEG files. Without this, a network takes sharp colour for a scar.
+    """
+    if len(bands) != 3:
+        return
+    colours = cv2.merge(list(bands)).astype(np.float32)
+    grey, sigma = colours.mean(axis=2, keepdims=True), rng.uniform(1.5, 5)
+    soft = cv2.GaussianBlur(colours, (0, 0), sigma)
+    soft_grey = soft.mean(axis=2, keepdims=True)
+    if rng.random() < SOFTER_COLOUR:
+        colours = soft + (grey - soft_grey)
+    else:  # the tint follows brightness in its detail as it does at large
+        brighter, tint = (
+            part[::4, ::4] for part in (soft_grey - soft_grey.mean(), soft - soft_grey)
+        )
+        slope = (tint * brighter).sum((0, 1)) / ((brighter**2).sum() + 1)
+        slope = slope * rng.uniform(0.3, 1.5) + rng.normal(0, 0.06, 3)
+        coarse = rng.standard_normal((int(len(grey) / rng.uniform(1, 3)),) * 2 + (3,), np.float32)
+        noise = cv2.resize(coarse, colours.shape[1::-1]) * np.float32(rng.uniform(0, 3))
+        colours += (grey - soft_grey) * slope.astype(np.float32) + noise
+        colours += np.float32(rng.uniform(0, 1)) * (colours - grey - soft + soft_grey)
+    bands[:] = cv2.split((colours + 0.5).clip(0, 255).astype(np.uint8))
+
+
 def _jpeg(bands: Bands, rng: Generator) -> None:
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))]
     for part in [bands[::-1]] if len(bands) == 3 else bands[:, None]:  # OpenCV's order is BGR
@@ -165,8 +192,11 @@ def _gaps(tile: Planes, rng: Generator) -> None:
 
 OF_THE_TILE: dict[Augmentation, Change] = {"flips": _flips, "gaps": _gaps}
 
-DRAWN_CLOUD = 0.12
-"""The chance of it, on a tile whose bands are all optical."""
+OF_OPTICAL_TILES: dict[Augmentation, tuple[float, Change]] = {
+    "clouds": (0.12, draw_cloud),
+    "glare": (0.04, burn_out),
+}
+"""These see the labels, and are made only where all bands are optical."""
 
 OF_COLOURS: dict[Augmentation, tuple[float, Change]] = {
     "gamma": (0.5, _gamma),
@@ -180,6 +210,7 @@ OF_COLOURS: dict[Augmentation, tuple[float, Change]] = {
     "blur": (0.2, _blur),
     "jpeg": (0.1, _jpeg),
     "coarsen": (0.25, _coarsen),
+    "chroma": (0.7, _chroma),
     "soil": (0.5, _soil),
     "shade": (0.3, shade),
 }
@@ -194,9 +225,9 @@ def augment(
     for kind in kinds:
         if kind in OF_THE_TILE:
             OF_THE_TILE[kind](tile, rng)
-        elif kind == "clouds":
-            if len(optical) == len(tile) - 1 and rng.random() < DRAWN_CLOUD:
-                draw_cloud(tile, rng)
+        elif kind in OF_OPTICAL_TILES:
+            if len(optical) == len(tile) - 1 and rng.random() < OF_OPTICAL_TILES[kind][0]:
+                OF_OPTICAL_TILES[kind][1](tile, rng)
         elif optical and rng.random() < OF_COLOURS[kind][0]:
             bands = tile[optical]
             OF_COLOURS[kind][1](bands, rng)

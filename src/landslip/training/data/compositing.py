@@ -65,6 +65,11 @@ def shade(bands: NDArray[np.uint8], rng: Generator) -> None:
     _blend(bands, bands * left.astype(np.float32)[:, None, None], depth)
 
 
+def burn_out(tile: Planes, rng: Generator) -> None:
+    """Scars that saturate the sensor. Only their sharp edge tells them from cloud."""
+    _blend(tile[:-1], np.full(1, 255), _blurred(tile[-1] == 1, rng.uniform(0.2, 1)))
+
+
 def draw_cloud(tile: Planes, rng: Generator) -> None:
     """Patches of haze, or cloud with a soft edge."""
     side = tile.shape[1]
