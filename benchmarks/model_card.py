@@ -21,7 +21,7 @@ from landslip.options import Hardware, ReadOptions
 from landslip.scoring.evaluation import Case, over_cases
 from landslip.scoring.metrics import summarise
 
-CONFIDENCES = 0, 0.6, 0.7, 0.8, 0.9, 1.01
+CONFIDENCES = 0, 0.3, 0.45, 0.6, 0.75, 1.01
 
 
 def confidence_and_truth(case: Case, criteria: Criteria) -> np.ndarray:

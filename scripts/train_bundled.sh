@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Train the bundled model again: three teachers, and then the network that learns from them.
+# Train the bundled model again: two teachers, and then the network that learns from them.
 # usage: train_bundled.sh LANDSLIDES CLOUDS FOLDER [OPTION...]
 # CLOUDS is the `train` that benchmarks/cloud_chips.py makes. Run it again to go on after a kill.
 set -euo pipefail
@@ -13,8 +13,7 @@ train() {
 }
 
 teacher=(--recipe bundled-teacher "$@")
-train convnext "${teacher[@]}" --network convnext-local --seed 2 --steps 600 --set encoder_rate=0.1
 train resnet18 "${teacher[@]}" --seed 1
 train mobilenetv3 "${teacher[@]}" --network mobilenetv3-local --set freeze=8
-teachers=$(printf "'$folder/%s/model.landslip'," convnext resnet18 mobilenetv3)
+teachers=$(printf "'$folder/%s/model.landslip'," resnet18 mobilenetv3)
 train bundled --recipe bundled --set "teachers=[$teachers]" --set "clouds=$clouds" "$@"

@@ -19,11 +19,10 @@ import onnxruntime
 @pytest.mark.parametrize(("deepness", "shape"), [(True, (384, 384)), (False, (288, 352))])
 def test_onnx_runtime_gives_the_probability_of_detect(tmp_path, hillside, deepness, shape):
     pixels = hillside[0][:, : shape[0], : shape[1]]
-    landslip.detect(
-        write_raster(tmp_path / "a.tif", pixels), tmp_path, outputs="probability", precision="fp32"
-    )
+    scene = write_raster(tmp_path / "a.tif", pixels)
+    landslip.detect(scene, tmp_path, outputs="probability", precision="fp32", window="whole")
     path = tmp_path / "export" / "model.onnx"
-    landslip.export(None, path, deepness=deepness)
+    landslip.export(None, path, deepness=deepness, window=384 if deepness else None)
     session = onnxruntime.InferenceSession(path)
     (answer,) = session.run(None, {"image": np.stack([pixels, pixels]) / np.float32(255)})
     assert answer.shape == (2, 1, *shape)
