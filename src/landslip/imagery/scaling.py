@@ -159,7 +159,7 @@ def _shifted(values: Sample) -> tuple[float, float] | None:
 
 
 def _is_stretched(shares: Sample) -> bool:
-    """Whether the brightest part is warm. In reflectance it would be cloud or snow, which is not."""
+    """Whether the brightest part is warm, as the cloud or snow in reflectance would not be."""
     brightest = shares[:, shares.max(axis=0) > 0.6]
     if len(shares) < 3 or brightest.size < 0.001 * shares.size:
         return False
