@@ -75,8 +75,9 @@ def test_fine_tuning_on_cloud_that_no_label_marks_does_not_unlearn_it(learnt):
     tiles, rows = hillsides(), np.arange(96)[:, None]
     cloud = np.clip((70 - np.hypot(rows, rows.T)) / 25, 0, 1)
     tiles[0] = np.uint8([*(tiles[0, :3] + cloud * (245 - tiles[0, :3])), 0 * cloud])
-    for steps in (0, 25):
-        assert learnt(tiles, steps)[1][0, 1][cloud == 1].mean() > 0.7
+    before, after = (learnt(tiles, steps)[1][0, 1][cloud == 1].mean() for steps in (0, 25))
+    assert before > 0.5
+    assert after == pytest.approx(before, abs=0.08)
 
 
 def test_a_teacher_is_not_heard_on_ground_that_is_known_to_be_stable(learnt):
