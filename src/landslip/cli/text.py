@@ -11,7 +11,9 @@ def summary(scene: Result) -> str:
     if scene["area_m2"] is not None:
         found += f", {scene['area_m2']:,.0f} m² of {scene['mapped_area_m2'] / 1e6:,.3f} km² mapped"
     if cloud := scene.get("cloud_pixels"):
-        found += f"; {cloud / (cloud + scene['mapped_pixels']):.1%} of the ground lay under cloud"
+        share = cloud / (cloud + scene["mapped_pixels"])
+        amount = f"{share:.1%}" if share >= 0.001 else "less than 0.1%"
+        found += f"; {amount} of the ground lay under cloud"
     if "new_count" in scene:
         found += f"; {scene['new_count']:,} new and {scene['old_count']:,} old"
     if scene.get("unknown_count"):
