@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from landslip.errors import SceneError
+from landslip.imagery.metadata import band_code
 from landslip.imagery.raster import Dataset, open_raster
-from landslip.imagery.sensors import Sentinel2, band_code, sensor_of
+from landslip.imagery.sensors import Sentinel2, sensor_of
 from landslip.imagery.values import find_alpha
 from landslip.imagery.virtual import origins
 

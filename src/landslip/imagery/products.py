@@ -14,7 +14,8 @@ from pathlib import Path
 
 from landslip.errors import SceneError
 from landslip.imagery.archives import files_in, is_archive, members, on_disk
-from landslip.imagery.sensors import BAND_IN_NAME, SENSORS, band_code, sensor_of
+from landslip.imagery.metadata import BAND_IN_NAME, band_code
+from landslip.imagery.sensors import SENSORS, sensor_of
 from landslip.imagery.source import RASTER_SUFFIXES, Source, band_count, rasters_in, visible
 
 DEEPEST = 6

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from landslip.errors import SceneError
 from landslip.imagery.bands import BandSpec
+from landslip.imagery.metadata import Sensor
 from landslip.imagery.raster import Dataset
-from landslip.imagery.sensors import Sensor
 
 Sample = NDArray[np.float64]
 """(bands, n), as a rule red, green and blue."""

@@ -1,4 +1,4 @@
-"""What products say of themselves: their bands, what their values mean, their date and their cloud.
+"""Each sensor's products: their bands, what their values mean, their date and their cloud.
 
 To add a sensor, write its class here and put it in `SENSORS`. A product is known by its files'
 names and by the metadata beside them, never by its values.
@@ -6,105 +6,23 @@ names and by the metadata beside them, never by its values.
 
 import re
 from functools import cached_property
-from math import pi, radians, sin
+from math import radians, sin
 from pathlib import Path
-from typing import NamedTuple
 
 from landslip.imagery.archives import files_in, read_text
+from landslip.imagery.metadata import (
+    BAND_IN_NAME,
+    NUMBER,
+    TEN_THOUSANDTHS,
+    Reflectance,
+    Sensor,
+    band_code,
+    from_radiance,
+    stated_number,
+)
 from landslip.imagery.quality import QualityMask
 
-BAND_IN_NAME = re.compile(r"(?<![a-z0-9])(b(?:and)?\d\d?|b8a|red|green|blue|nir)(?![a-z0-9])", re.I)
-
-_NUMBER = r"[-+]?[\d.]+(?:e[-+]?\d+)?"
 _BGRN = "blue", "green", "red", "nir"
-
-
-class Reflectance(NamedTuple):
-    """Reflectance is `gain` × a stored value + `offset`."""
-
-    gain: float
-    offset: float = 0
-
-
-TEN_THOUSANDTHS = Reflectance(1e-4)
-
-
-def band_code(file: Path) -> str | None:
-    """The band that a file's name says it holds, such as 'B04', 'B4' or 'RED'."""
-    found = BAND_IN_NAME.findall(file.stem)
-    return found[-1].upper().replace("BAND", "B") if found else None
-
-
-class Sensor:
-    """One file of a sensor's product. What a subclass does not override, it does not know."""
-
-    name = ""
-    pattern = ""
-    """Found in the names of its images. The group `id` is the same in all of one acquisition."""
-    preferred: tuple[str, ...] = ()
-    """Where an acquisition comes in several forms: words in their names, the best first."""
-    layouts: dict[int, tuple[str, ...]] = {}
-    """The bands of a file that holds so many."""
-    codes: dict[str, str] = {}
-    """The colours among its numbered bands."""
-
-    def __init__(self, file: Path) -> None:
-        self.file = file
-        self.match = re.search(self.pattern, self.title, re.I)
-
-    @property
-    def title(self) -> str:
-        """The text by which it is known."""
-        return self.file.name
-
-    @property
-    def unwanted(self) -> bool:
-        """Whether the file only repeats, or adds little to, others in its product."""
-        return False
-
-    @property
-    def date(self) -> str | None:
-        found = re.search(r"(?<!\d)((?:19|20)\d\d)-?([01]\d)-?([0-3]\d)", self.title)
-        return "-".join(found.groups()) if found else None
-
-    def reflectance(self, band: str) -> Reflectance | None:
-        """Of a band, by name, as it is delivered."""
-        return None
-
-    def quality(self) -> QualityMask | None:
-        return None
-
-    def _beside(self, pattern: str, folder: Path | None = None) -> Path | None:
-        files = files_in(folder or self.file.parent)
-        return next((file for file in files if re.search(pattern, file.name, re.I)), None)
-
-    def _read(self, pattern: str, folder: Path | None = None) -> str:
-        return read_text(file) if (file := self._beside(pattern, folder)) else ""
-
-    @property
-    def acquisition(self) -> str:
-        return (self.match and self.match["id"]) or ""
-
-    @property
-    def _id(self) -> str:
-        return re.escape(self.acquisition)
-
-
-def _number(text: str, key: str) -> float | None:
-    """The first value of a key, in XML, JSON or lines of `key = value`."""
-    found = re.search(
-        rf'{key}(?: [^<>=]*=[^<>]*>|>|"?\s*[=:]\s*"?)\s*({_NUMBER})', text, re.I | re.S
-    )
-    return float(found[1]) if found else None
-
-
-def _from_radiance(
-    gain: float | None, irradiance: float | None, sun: float | None
-) -> Reflectance | None:
-    """The Earth's distance from the Sun is left out, since it moves reflectance by only 3 %."""
-    if not (gain and irradiance and sun):
-        return None
-    return Reflectance(pi * gain / irradiance / sin(radians(sun)))
 
 
 class Sentinel2(Sensor):
@@ -131,8 +49,8 @@ class Sentinel2(Sensor):
         if re.search(r'boa_offset_applied"\s*:\s*true', self._item):
             return TEN_THOUSANDTHS
         product = self._read("^MTD_MSIL", self._root)
-        added = _number(product, "(?:BOA|RADIO)_ADD_OFFSET")
-        baseline = _number(product + self._item, "PROCESSING_BASELINE")
+        added = stated_number(product, "(?:BOA|RADIO)_ADD_OFFSET")
+        baseline = stated_number(product + self._item, "PROCESSING_BASELINE")
         if baseline is None and (named := re.search(r"_N(\d\d)\d\d_", self.title)):
             baseline = int(named[1])
         if added is None and baseline is not None:
@@ -203,11 +121,12 @@ class Landsat(Sensor):
         if (self.match["level"] or "").upper().startswith("L2"):
             return Reflectance(2.75e-5, -0.2)
         gain, offset = (
-            _number(self._metadata, f"REFLECTANCE_{k}_BAND_{code[1:]}") for k in ("MULT", "ADD")
+            stated_number(self._metadata, f"REFLECTANCE_{k}_BAND_{code[1:]}")
+            for k in ("MULT", "ADD")
         )
         if gain is None or offset is None:
             return Reflectance(2e-5, -0.1) if self._number >= 8 else None
-        sun = sin(radians(_number(self._metadata, "SUN_ELEVATION") or 90))
+        sun = sin(radians(stated_number(self._metadata, "SUN_ELEVATION") or 90))
         return Reflectance(gain / sun, offset / sun)
 
     def quality(self) -> QualityMask | None:
@@ -258,7 +177,7 @@ class PlanetScope(Sensor):
         if "_SR" in self.file.name:
             return TEN_THOUSANDTHS
         text = self._read(rf"^{self._id}.*metadata.*\.xml$")
-        gains = re.findall(rf"reflectanceCoefficient>({_NUMBER})<", text)
+        gains = re.findall(rf"reflectanceCoefficient>({NUMBER})<", text)
         names = self.layouts.get(len(gains), ())
         return Reflectance(float(gains[names.index(band)])) if band in names else None
 
@@ -291,13 +210,13 @@ class Pleiades(Sensor):
 
         def stated(group: str, key: str) -> float | None:
             own = re.search(rf"<{group}>\s*<BAND_ID>(?:{code})<.*?</{group}>", text, re.S)
-            return _number(own[0], f"<{key}") if own else None
+            return stated_number(own[0], f"<{key}") if own else None
 
         if "PROCESSING>REFLECTANCE<" in text:
             return Reflectance(1 / (stated("Band_Reflectance", "GAIN") or 10_000))
         gain = stated("Band_Radiance", "GAIN") if "PROCESSING>DISPLAY<" not in text else None
         irradiance = stated("Band_Solar_Irradiance", "VALUE")
-        return _from_radiance(gain and 1 / gain, irradiance, _number(text, "<SUN_ELEVATION"))
+        return from_radiance(gain and 1 / gain, irradiance, stated_number(text, "<SUN_ELEVATION"))
 
 
 class Maxar(Sensor):
@@ -328,9 +247,11 @@ class Maxar(Sensor):
         own = re.search(rf"BEGIN_GROUP = BAND_{band[0].upper()}\s.*?END_GROUP", text, re.S)
         if not own or 'Enhancement = "DRA' in text:
             return None
-        factor, width = (_number(own[0], key) for key in ("absCalFactor", "effectiveBandwidth"))
+        factor, width = (
+            stated_number(own[0], key) for key in ("absCalFactor", "effectiveBandwidth")
+        )
         gain = factor and width and factor / width
-        return _from_radiance(gain, self.IRRADIANCE.get(band), _number(text, "meanSunEl"))
+        return from_radiance(gain, self.IRRADIANCE.get(band), stated_number(text, "meanSunEl"))
 
     def quality(self) -> QualityMask | None:
         mask = self._beside(rf"^{self._id}-clouds\.tif$")

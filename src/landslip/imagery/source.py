@@ -8,8 +8,8 @@ from rasterio.enums import ColorInterp
 
 from landslip.errors import SceneError
 from landslip.imagery.archives import on_disk
+from landslip.imagery.metadata import band_code
 from landslip.imagery.raster import Dataset, open_raster
-from landslip.imagery.sensors import band_code
 from landslip.imagery.virtual import in_colour, stacked, tiled
 
 RASTER_SUFFIXES = (

@@ -16,11 +16,12 @@ from landslip.imagery.extent import Extent
 from landslip.imagery.gaps import Holes, StandIns, find_holes, find_stand_ins
 from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset, check_grid
+from landslip.imagery.metadata import Sensor
 from landslip.imagery.products import is_mask
 from landslip.imagery.quality import QualityMask
 from landslip.imagery.raster import Dataset, grid_of
 from landslip.imagery.scaling import Scaling, decide_scaling, with_ranges
-from landslip.imagery.sensors import Sensor, sensor_of
+from landslip.imagery.sensors import sensor_of
 from landslip.imagery.source import Source
 from landslip.imagery.synthetic import SYNTHETIC_TAG
 from landslip.imagery.values import ValueReader, Values, find_alpha, patches, shrunk

@@ -13,8 +13,8 @@ from landslip.imagery.archives import gdal_name
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset
+from landslip.imagery.metadata import band_code
 from landslip.imagery.raster import Dataset, grid_of, open_raster
-from landslip.imagery.sensors import band_code
 from landslip.imagery.values import has_mask
 
 MIN_PALETTE_COLOURS = 32
