@@ -72,13 +72,13 @@ class FusedProbability:
         self._clouds = clouds
 
     def read(self, box: Box) -> NDArray[np.uint8]:
-        return self._read(box, 1 + self._may_be_cloudy(box))[0]
+        return self._read(box)[0]
 
     def under_cloud(self, workers: int) -> tuple[int, float | None]:
         """The pixels that cloud leaves unmapped, and their area in square metres."""
 
         def count(box: Box) -> int:
-            cloud = self._read(box, 1 + self._may_be_cloudy(box))[1]
+            cloud = self._read(box)[1]
             return 0 if cloud is None else int(np.count_nonzero(cloud))
 
         masked = self._clouds and self._scene.spec.quality
@@ -98,8 +98,9 @@ class FusedProbability:
             highest += int(part.max(initial=0))
         return highest >= (CLOUD_PERCENT - 1) * _PERCENT
 
-    def _read(self, box: Box, outputs: int) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
+    def _read(self, box: Box) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
         """The percents, and which of the pixels without one lie under cloud."""
+        outputs = 1 + self._may_be_cloudy(box)
         if self.working_shape != self.grid.shape or self._blur:
             # No data must not dilute its neighbours, so its share is divided out again.
             planes = partial(self._planes, outputs=outputs)

@@ -18,6 +18,8 @@ Change = Callable[[Planes, Generator], None]
 """Changes a tile, or its bands, in place."""
 
 SOFTER_COLOUR = 0.35
+"""The share of changes to chroma that blur it. The rest sharpen it."""
+
 LEVELS = np.linspace(0, 1, 256, dtype=np.float32)
 
 
