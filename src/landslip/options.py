@@ -5,12 +5,14 @@ descriptions and the manual's table are all made from what stands here. Values a
 too, so the command passes them on as text. Nothing heavy may be imported.
 """
 
+import datetime
 import os
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from landslip.errors import OptionError
 from landslip.files import Settings, parse_settings
@@ -45,6 +47,26 @@ def _names(value: str | Collection[str]) -> list[str]:
     return [name.strip().lower() for text in texts for name in text.split(",")]
 
 
+def _at_slash(value: object) -> object:
+    """One day stands for itself, and an end that is left out is open."""
+    if isinstance(value, datetime.date):
+        return value, value
+    ends = value.split("/") if isinstance(value, str) else None
+    return [e.strip(". ") or None for e in ends * (2 if len(ends) == 1 else 1)] if ends else value
+
+
+def _in_order(ends: tuple[Any, Any]) -> tuple[Any, Any]:
+    if all(ends) and ends[0] > ends[1]:
+        raise ValueError("the earlier date comes first, as in 2024-04-03/2024-04-10")
+    return ends
+
+
+Dates = Annotated[
+    tuple[datetime.date | None, datetime.date | None],
+    BeforeValidator(_at_slash),
+    AfterValidator(_in_order),
+]
+"""The first and the last day, both included."""
 Indexes = Annotated[tuple[int, ...], BeforeValidator(_at_commas)]
 Range = Annotated[tuple[float, float], BeforeValidator(_at_commas)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(_one_or_more)]
@@ -91,9 +113,44 @@ class OutputOptions(Options):
         OUTPUTS, repeats=True,
     )  # fmt: skip
     format: Names | None = option(
-        "LIST", "Also write any of geojson, shapefile and csv.", repeats=True
+        "LIST", "Also write any of geojson, shapefile, csv and kmz.", repeats=True
     )
     overwrite: bool = option("", "Replace finished results. Edited files are kept aside.", False)
+
+
+class SceneOptions(Options):
+    heading = "Several scenes"
+
+    merge: bool = option("", "Make one inventory of all the scenes.", False)
+    name: str | None = option("NAME", "The folder and title of a single or merged result.")
+    dates: Dates | None = option("FROM/TO", "Which items of a catalogue to take, with --aoi.")
+    date: datetime.date | None = option(
+        "YYYY-MM-DD", "When the imagery was taken, for scenes that do not say."
+    )
+
+    @field_validator("name")
+    @classmethod
+    def _one_folder(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(
+            r'[^.\s][^/\\:*?"<>|\x00-\x1f]*', name.rstrip(". ")
+        ):
+            raise ValueError('it names a folder, so it cannot begin with a dot or hold /\\:*?"<>|')
+        return name and name.rstrip(". ")
+
+
+class ReportOptions(Options):
+    heading = "The report"
+
+    title: str | None = option("TEXT", "The report's title.")
+    author: str | None = option("TEXT", "Who made the inventory.")
+
+
+class ImpactOptions(Options):
+    assets: Paths = option("FILE", "Roads, rivers, buildings: any geometry.", (), repeats=True)
+    zones: Path | None = option("FILE", "Polygons, such as districts, to give totals for.")
+    zone_name: str | None = option("COLUMN", "The zones' column of names. Default: a likely one.")
+    buffer: float = option("M", "Assets this near to a landslide count as hit.", 0, ge=0)
+    density: float | None = option("M", "The side of a cell of density.tif.", gt=0)
 
 
 class ReadOptions(Options):

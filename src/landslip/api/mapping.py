@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from landslip.api.docstrings import documented
+from landslip.api.inputs import as_paths
 from landslip.files import StrPath, StrPaths
 from landslip.options import BLOCK, OUTPUTS, Clouds, Device, Precision, Unit, Window
 from landslip.progress import Progress, silent
@@ -21,6 +21,12 @@ def detect(
     scenes: StrPath | Iterable[StrPath],
     output: StrPath,
     *,
+    merge: bool = False,
+    name: str | None = None,
+    dates: str | tuple[str, str] | None = None,
+    date: str | None = None,
+    title: str | None = None,
+    author: str | None = None,
     model: StrPath | None = None,
     threshold: float | None = None,
     min_area: float | None = None,
@@ -71,8 +77,8 @@ def detect(
     from landslip.pipeline.batch import run_batch
     from landslip.pipeline.plan import Request
 
-    paths = [scenes] if isinstance(scenes, str | os.PathLike) else scenes
-    return run_batch(Request.of(keywords), list(map(Path, paths)), Path(output), progress)
+    with as_paths(keywords) as given:
+        return run_batch(Request.of(given), given["scenes"], Path(output), progress)
 
 
 @documented

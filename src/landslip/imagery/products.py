@@ -17,6 +17,7 @@ from landslip.imagery.archives import files_in, is_archive, members, on_disk
 from landslip.imagery.metadata import BAND_IN_NAME, band_code
 from landslip.imagery.sensors import SENSORS, sensor_of
 from landslip.imagery.source import RASTER_SUFFIXES, Source, band_count, rasters_in, visible
+from landslip.options import Dates
 
 DEEPEST = 6
 """Folders below the one that is given. A Sentinel-2 band lies five below a folder of products."""
@@ -34,7 +35,9 @@ LEAST_NAME = 8
 log = logging.getLogger(__name__)
 
 
-def find_sources(paths: Iterable[Path]) -> list[Source]:
+def find_sources(
+    paths: Iterable[Path], dates: Dates | None = None, aoi: Sequence[Path] = ()
+) -> list[Source]:
     """The scenes among files, folders and archives, each once and each with a name of its own."""
     files: dict[Path, Path] = {}
     for path in paths:

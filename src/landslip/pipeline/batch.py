@@ -49,7 +49,7 @@ def run_batch(
         # A folder of scenes may hold the DEM and the earlier image too.
         aids = {p.resolve() for p in (request.terrain.dem, request.before.before) if p}
         aids -= {path.resolve() for path in paths}
-        found = find_sources(paths)
+        found = find_sources(paths, request.scenes.dates, request.read_options.aoi)
         sources = [s for s in found if aids.isdisjoint(_homes(s, paths))] or found
         if len(sources) == 1:
             return _totals([run(sources[0], request.hardware.threads, progress)], {})

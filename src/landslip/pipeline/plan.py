@@ -28,6 +28,8 @@ from landslip.options import (
     Options,
     OutputOptions,
     ReadOptions,
+    ReportOptions,
+    SceneOptions,
     Terrain,
     WindowOptions,
     chosen,
@@ -40,6 +42,8 @@ from landslip.version import __version__
 class Request:
     """The options of a `detect`, which all its scenes share."""
 
+    scenes: SceneOptions
+    report: ReportOptions
     detecting: ModelOptions
     criteria: CriteriaOptions
     windows: WindowOptions
