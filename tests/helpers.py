@@ -10,6 +10,8 @@ import pyogrio
 import rasterio
 import shapely
 from affine import Affine
+from rasterio.vrt import WarpedVRT
+from rasterio.warp import Resampling
 from scipy import ndimage
 
 import landslip
@@ -136,3 +138,35 @@ def write_landslide4sense(folder, count, seed=0):
         write_chip(folder / "img" / f"image_{number}.h5", img=np.moveaxis(bands, 0, 2))
         write_chip(folder / "mask" / f"mask_{number}.h5", mask=np.uint8(scars))
     return folder
+
+
+def read_layer(result, layer="landslides"):
+    """A result's layer as a list of rows, each with its `shape` and its `fid`."""
+    path = Path(result, "landslides.gpkg")
+    meta, fids, geometry, columns = pyogrio.raw.read(
+        path, layer=layer, return_fids=True, datetime_as_string=True
+    )
+    names = [*meta["fields"], "shape", "fid"]
+    rows = zip(*columns, shapely.from_wkb(geometry), fids, strict=True)
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def by_id(result, layer="landslides"):
+    return {row["id"]: row for row in read_layer(result, layer)}
+
+
+def warped(path, source, crs, **options):
+    """A copy of a raster in another CRS, with 0 around it."""
+    with (
+        rasterio.open(source) as file,
+        WarpedVRT(file, crs=crs, nodata=0, resampling=Resampling.cubic) as copy,
+    ):
+        return write_raster(path, copy.read(), crs, copy.transform, nodata=0, **options)
+
+
+def on_grid_of(path, like):
+    """A raster's band on the grid of another."""
+    with rasterio.open(like) as other, rasterio.open(path) as file:
+        grid = {key: getattr(other, key) for key in ("crs", "transform", "width", "height")}
+        with WarpedVRT(file, **grid) as copy:
+            return copy.read(1)

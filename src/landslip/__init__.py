@@ -14,10 +14,13 @@ from typing import TYPE_CHECKING
 from landslip.api.assessing import evaluate, inspect, score
 from landslip.api.learning import compare, export, train
 from landslip.api.mapping import demo, detect, vectorize
+from landslip.api.opening import Inventory, open
+from landslip.api.revising import sample, update
 from landslip.errors import LandslipError
 from landslip.version import __version__
 
 __all__ = [
+    "Inventory",
     "LandslipError",
     "__version__",
     "compare",
@@ -26,8 +29,11 @@ __all__ = [
     "evaluate",
     "export",
     "inspect",
+    "open",
+    "sample",
     "score",
     "train",
+    "update",
     "vectorize",
 ]
 

@@ -26,6 +26,7 @@ Window = int | Literal["whole"]
 
 OUTPUTS = ("probability", "mask", "polygons", "report")
 MATCH_IOU = 0.5
+POINTS = 500
 
 BLOCK = 2048
 """The side of a block in working pixels. It changes speed and memory, never the result."""
@@ -125,7 +126,7 @@ class SceneOptions(Options):
     name: str | None = option("NAME", "The folder and title of a single or merged result.")
     dates: Dates | None = option("FROM/TO", "Which items of a catalogue to take, with --aoi.")
     date: datetime.date | None = option(
-        "YYYY-MM-DD", "When the imagery was taken, for scenes that do not say."
+        "YYYY-MM-DD", "When the scene was taken. Of several, those that do not say."
     )
 
     @field_validator("name")
@@ -143,6 +144,15 @@ class ReportOptions(Options):
 
     title: str | None = option("TEXT", "The report's title.")
     author: str | None = option("TEXT", "Who made the inventory.")
+
+
+class UpdateOptions(Options):
+    edits: Path | None = option("FILE", "A corrected copy of the layer of landslides.")
+    checked: Path | None = option(
+        "FILE", "Checked ground. With --edits, the copy counts only there."
+    )
+    learn: bool = option("", "Fit the model to the corrections, and map the rest again.", False)
+    undo: bool = option("", "Go back to the state before the last update.", False)
 
 
 class ImpactOptions(Options):
@@ -206,15 +216,20 @@ class Terrain(Options):
 class BeforeOptions(Options):
     heading = "Before and after"
 
-    before: Path | None = option("SCENE", "An earlier image, to tell new scars from old.")
+    before: Paths = option(
+        "SCENE", "Earlier imagery, to tell new scars from old.", (), repeats=True
+    )
+    before_dates: Dates | None = option(
+        "FROM/TO", "Its items, if it is a catalogue. Default: all earlier ones."
+    )
     before_bands: Indexes | None = option("3,2,1", "The earlier image's bands.")
     before_range: Range | None = option("LO,HI", "Its values of black and white.")
     before_nodata: float | None = option("V", "Its nodata value.", allow_inf_nan=True)
 
     @model_validator(mode="after")
     def _has_image(self) -> Self:
-        if self.before is None and self.model_fields_set:
-            raise ValueError("--before-bands, --before-range and --before-nodata need --before")
+        if not self.before and self.model_fields_set:
+            raise ValueError("the --before-… options need --before")
         return self
 
 
@@ -290,6 +305,11 @@ class TrainOptions(Options):
         return self
 
 
+class SampleOptions(Options):
+    n: int = option("N", "How many points.", POINTS, ge=40, le=100_000)
+    seed: int | None = option("N", "Of the random choices.", ge=0)
+
+
 class ExportOptions(Options):
     deepness: bool = option("", "For the QGIS Deepness plug-in.", False)
 
@@ -302,6 +322,8 @@ def declared() -> dict[str, tuple[str, Any]]:
 
 def flag(keyword: str) -> str:
     """An option as the command spells it."""
+    if len(keyword) == 1:
+        return f"-{keyword}"
     return (
         "--from" if keyword == "from_model" else f"--{keyword.partition('.')[0].replace('_', '-')}"
     )

@@ -11,6 +11,7 @@ from landslip.errors import OptionError, SceneError
 from tests.helpers import METRE, PLAIN, UTM, iou, mask_of, read_band, read_polygons, write_raster
 
 FIELDS = ["id", "area_m2", "perimeter_m", "length_m", "width_m", "confidence", "truncated"]
+FIELDS += ["status", "scene", "first_seen"]
 
 
 def test_all_five_outputs_show_the_same_landslides(tmp_path, scene, hillside):

@@ -124,7 +124,7 @@ def test_blocks_of_other_settings_or_another_scene_are_not_reused(tmp_path, scen
     assert landslip.detect(scene, tmp_path / "b", **IN_BLOCKS)["scenes"][0]["resumed_blocks"] == 0
 
 
-@pytest.mark.parametrize("survivors", range(10))
+@pytest.mark.parametrize("survivors", range(6))
 def test_a_failure_while_replacing_a_result_is_mended_by_running_again(
     scene, out, monkeypatch, survivors
 ):

@@ -12,7 +12,8 @@ from scipy import ndimage
 
 from landslip.imagery.grid import Grid
 from landslip.inventory import cog, components, outlines
-from landslip.inventory.folder import FILES
+from landslip.inventory.contents import FILES
+from landslip.inventory.coverage import Coverage
 from landslip.inventory.landslides import Criteria, Landslides
 from landslip.inventory.products import write_products
 from landslip.progress import silent
@@ -25,7 +26,9 @@ def inventory(percent, grid=None, criteria=HALF, tile=(2048, 2048), workers=1):
     grid = grid or Grid(percent.shape, METRE, CRS.from_string(UTM))
     landslides = Landslides.find(ArrayProbability(percent, grid), criteria, workers, tile)
     with scratch_folder() as folder:
-        write_products(landslides, folder, FILES.values(), workers, silent)
+        write_products(
+            landslides, Coverage(landslides.grid, ()), {}, folder, FILES.values(), workers, silent
+        )
         return (
             landslides,
             read_band(folder / "mask.tif"),
@@ -109,7 +112,7 @@ def test_measures_are_true_ground_metres(crs, transform):
     percent = np.zeros((100, 120), np.uint8)
     percent[20:60, 10:100] = 90
     grid = Grid(percent.shape, transform, CRS.from_user_input(crs))
-    landslides, _, (polygon,), fields = inventory(percent, grid)
+    _, _, (polygon,), fields = inventory(percent, grid)
 
     to_degrees = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
     longitudes, latitudes = to_degrees.transform(*polygon.exterior.xy)
@@ -118,7 +121,8 @@ def test_measures_are_true_ground_metres(crs, transform):
     sides = sorted(geod.line_lengths(longitudes, latitudes))
     measures = [fields[name][0] for name in ("area_m2", "perimeter_m", "length_m", "width_m")]
     assert measures == pytest.approx([abs(area), perimeter, sides[-1], sides[0]], rel=1e-3)
-    assert landslides.mapped_area == pytest.approx(abs(area) * 12_000 / 3600, rel=1e-3)
+    seen = Coverage.of_raster(ArrayProbability(percent, grid), "scene", 1).totals()
+    assert seen["mapped_area_m2"] == pytest.approx(abs(area) * 12_000 / 3600, rel=1e-3)
 
 
 def test_a_local_survey_grid_is_measured_in_its_own_unit():
@@ -138,7 +142,7 @@ def test_without_a_pixel_size_metres_are_null_and_nothing_is_too_small():
         np.full((4, 5), 90, np.uint8), Grid((4, 5)), criteria
     )
     assert polygon.bounds == (0, 0, 5, 4)
-    assert landslides.area is landslides.mapped_area is None
+    assert landslides.area is Coverage(landslides.grid, ()).totals()["mapped_area_m2"] is None
     assert np.isnan([fields[name] for name in ("area_m2", "perimeter_m", "length_m")]).all()
 
 
@@ -159,5 +163,7 @@ def test_a_tile_that_is_lost_in_writing_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(rasterio.shutil, "copy", lossy)
     landslides = Landslides.find(ArrayProbability(np.full((4, 4), 90, np.uint8)), HALF)
     with pytest.raises(OSError, match="disk may be full"):
-        write_products(landslides, tmp_path, ["mask.tif"], 1, silent)
+        write_products(
+            landslides, Coverage(landslides.grid, ()), {}, tmp_path, ["mask.tif"], 1, silent
+        )
     assert not list(tmp_path.iterdir())

@@ -19,6 +19,7 @@ from landslip.training.recipe import load_recipe
 from tests.helpers import read_band, read_polygons
 
 MODEL, RESULT = Path("finished/model.landslip"), Path("out/scene")
+POLYGONS = "landslides.gpkg"
 AS_IT_WAS_MAPPED = {"dem": "dem.tif", "before": "earlier.tif", "format": "csv", "precision": "fp32"}
 
 
@@ -69,9 +70,8 @@ def test_its_result_counts_as_finished_and_as_unedited():
 
 def test_its_result_is_vectorized_with_a_report_and_scored():
     summary = landslip.vectorize(RESULT, "again")
-    np.testing.assert_equal(
-        read_polygons("again/landslides.gpkg"), read_polygons(RESULT / "landslides.gpkg")
-    )
+    (outlines, fields), stored = map(read_polygons, ("again/landslides.gpkg", RESULT / POLYGONS))
+    np.testing.assert_equal((outlines, {name: fields[name] for name in stored[1]}), stored)
     assert (summary["new_count"], summary["uncovered_count"]) == (2, 0)
     then, now = (Path(at, "report.html").read_text(encoding="utf-8") for at in (RESULT, "again"))
     assert re.search('<img id="picture".*', then)[0] in now

@@ -63,7 +63,7 @@ def _parameter(own: Parameter, about: str | None) -> Parameter:
     kind: Any
     if name == "output":
         kind, form = list[str], Option("--output", "-o", metavar="PATH", help=about, callback=_once)
-    elif own.kind is not Parameter.KEYWORD_ONLY:
+    elif own.kind is not Parameter.KEYWORD_ONLY and name != "n":
         kind, form = (
             list[str] if name == "scenes" else str,
             Argument(metavar=name.upper(), help=about),
@@ -93,6 +93,8 @@ def _once(values: list[str] | None) -> list[str] | None:
 
 
 _add_command(landslip.detect, text.detections)
+_add_command(landslip.update, text.updated)
+_add_command(landslip.sample, text.sampled)
 _add_command(landslip.vectorize, text.summary)
 _add_command(landslip.score, text.scores)
 _add_command(landslip.evaluate, text.scores)

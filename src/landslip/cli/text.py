@@ -10,23 +10,63 @@ def summary(scene: Result) -> str:
     found = f"{scene['count']:,} landslide{'s' * (scene['count'] != 1)}"
     if scene["area_m2"] is not None:
         found += f", {scene['area_m2']:,.0f} m² of {scene['mapped_area_m2'] / 1e6:,.3f} km² mapped"
-    if cloud := scene.get("cloud_pixels"):
-        share = cloud / (cloud + scene["mapped_pixels"])
+    if share := scene.get("coverage", {}).get("cloud"):
         amount = f"{share:.1%}" if share >= 0.001 else "less than 0.1%"
-        found += f"; {amount} of the ground lay under cloud"
+        found += f"; {amount} of the area lay under cloud"
+    if (unimaged := scene.get("coverage", {}).get("no data", 0)) >= 0.001:
+        found += f"; {unimaged:.1%} of the area was not imaged"
     if "new_count" in scene:
         found += f"; {scene['new_count']:,} new and {scene['old_count']:,} old"
     if scene.get("unknown_count"):
-        found += f", with {scene['unknown_count']:,} not seen before"
+        found += f", and {scene['unknown_count']:,} with no earlier image to tell by"
     if scene.get("flat_count"):
         found += f"; {scene['flat_count']:,} more dropped as too flat"
     took = "already finished" if scene["skipped"] else f"{scene['seconds']:.1f} s"
     return f"{scene['name']}: {found} ({took}). Results are in {scene['folder']}"
 
 
+def updated(result: Result) -> str:
+    lines = [summary(result)]
+    if done := result.get("done"):
+        lines.append(f"This update: {_tally(done)}.")
+    if "statuses" in result:
+        area = result["checked_area_m2"]
+        checked = f"; {area / 1e6:,.3f} km² checked" if area else ""
+        tally = result["statuses"] | {"rejected": result.get("rejected_count", 0)}
+        lines.append(f"In all: {_tally(tally) or 'none'}{checked}.")
+    if "changes" in result:
+        lines.append(f"In the latest imagery: {_tally(result['changes']) or 'none'}.")
+    if estimate := result.get("estimate"):
+        areas = [estimate[key] for key in ("area_m2", "low_m2", "high_m2")]
+        area, low, high = (
+            [f"{own:.2%}" for own in estimate["share"]]
+            if None in areas
+            else [f"{own:,.0f} m²" for own in areas]
+        )
+        lines.append(
+            f"From {estimate['points']:,} points, the true area is {area} (95 %: {low} to {high}). "
+            f"Precision {_figure(estimate['precision'])}, recall {_figure(estimate['recall'])}."
+        )
+    elif "sample" in result:
+        lines.append(f"No estimate. {result['sample']['withheld']}")
+    return "\n".join(lines)
+
+
+def sampled(result: Result) -> str:
+    return (
+        f"{result['sample']['points']:,} points are in the layer sample of {result['folder']}. "
+        "Judge them with landslip review. Or in a GIS set their reference to 1 or 0, in the order "
+        "of their ids, and run landslip update."
+    )
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+
+
 def detections(result: Result) -> str:
     lines = [summary(scene) for scene in result["scenes"]]
-    if len(lines) > 1:
+    if len(lines) > 1 and result["count"] is not None:
         lines.append(f"In all: {result['count']:,} landslides in {len(lines):,} scenes.")
     return "\n".join(lines)
 

@@ -1,14 +1,12 @@
 """A scene's probability on its own grid, put together from stored blocks a box at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from math import ceil
 from typing import Protocol
 
 import numpy as np
 import scipy  # its ndimage is slow to import, and is loaded only when first used
-from affine import Affine
 from numpy.typing import NDArray
 
 from landslip.detection.fusion import CERTAIN, THUMBNAIL_SIDE, UNSEEN, Fused, thumbnail_step
@@ -18,11 +16,12 @@ from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.resample import resample
 from landslip.imagery.scene import Image, Scene
-from landslip.parallel import ordered_map
 
 NO_DATA = 255
+CLOUD = 254
+"""In place of `NO_DATA`, while the two are still told apart. No result stores it."""
+
 CLOUD_PERCENT = 50
-CLOUD_TILE = 512, 512
 _PERCENT = CERTAIN // 100
 
 
@@ -38,19 +37,21 @@ class Probability(Protocol):
         ...
 
 
-class Cropped:
-    """A box of a probability, on a grid of its own."""
+class View(Protocol):
+    """A probability that tells cloud, as `CLOUD`, from other ground that was not seen."""
 
-    def __init__(self, whole: Probability, box: Box) -> None:
-        self._whole, self._corner = whole, (box.top, box.left)
-        transform = whole.grid.transform @ Affine.translation(box.left, box.top)
-        self.grid = replace(whole.grid, shape=box.shape, transform=transform)
+    grid: Grid
 
-    def read(self, box: Box) -> NDArray[np.uint8]:
-        return self._whole.read(box.moved(*self._corner))
+    def view(self, box: Box) -> NDArray[np.uint8]: ...
 
-    def blank(self, box: Box) -> bool:
-        return self._whole.blank(box.moved(*self._corner))
+    def blank(self, box: Box) -> bool: ...
+
+
+def without_cloud(view: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A view's percents as they are stored, in place."""
+    if view.max() >= CLOUD:
+        view[view == CLOUD] = NO_DATA
+    return view
 
 
 class FusedProbability:
@@ -72,23 +73,7 @@ class FusedProbability:
         self._clouds = clouds
 
     def read(self, box: Box) -> NDArray[np.uint8]:
-        return self._read(box)[0]
-
-    def under_cloud(self, workers: int) -> tuple[int, float | None]:
-        """The pixels that cloud leaves unmapped, and their area in square metres."""
-
-        def count(box: Box) -> int:
-            cloud = self._read(box)[1]
-            return 0 if cloud is None else int(np.count_nonzero(cloud))
-
-        masked = self._clouds and self._scene.spec.quality
-        tiles = [box for box in self.grid.box.tiles() if not self.blank(box)]
-        parts = (part for box in tiles for part in box.tiles(CLOUD_TILE))
-        boxes = [box for box in parts if masked or self._may_be_cloudy(box)]
-        counts = np.fromiter(ordered_map(count, boxes, workers), np.int64)
-        centres = np.reshape(boxes, (-1, 2, 2)).mean(axis=1).T
-        area = float(counts @ self.grid.pixel_area(*centres)) if self.grid.measurable else None
-        return int(counts.sum()), area
+        return without_cloud(self.view(box))
 
     def _may_be_cloudy(self, box: Box) -> bool:
         """Whether the blocks' highest sums for cloud there could add up to enough."""
@@ -98,8 +83,7 @@ class FusedProbability:
             highest += int(part.max(initial=0))
         return highest >= (CLOUD_PERCENT - 1) * _PERCENT
 
-    def _read(self, box: Box) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
-        """The percents, and which of the pixels without one lie under cloud."""
+    def view(self, box: Box) -> NDArray[np.uint8]:
         outputs = 1 + self._may_be_cloudy(box)
         if self.working_shape != self.grid.shape or self._blur:
             # No data must not dilute its neighbours, so its share is divided out again.
@@ -120,11 +104,10 @@ class FusedProbability:
             found = percents[1] >= CLOUD_PERCENT
             cloud = found if cloud is None else cloud | found
         if cloud is not None:
-            cloud &= valid
-            valid = valid & ~cloud
+            percent[cloud] = CLOUD
         if not valid.all():
             percent[~valid] = NO_DATA
-        return percent, cloud
+        return percent
 
     def blank(self, box: Box) -> bool:
         return not any(self._parts(self._working_box(box)))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +44,31 @@ def _area(path: Path, grid: Grid) -> PolygonOverlay | RasterArea:
     return PolygonOverlay.open(path, grid) if is_vector(path) else RasterArea(path, grid)
 
 
+def _any(areas: Sequence[PolygonOverlay | RasterArea], box: Box) -> NDArray[np.bool_]:
+    return reduce(np.logical_or, (area.read(box) for area in areas))
+
+
+def reach_of(aoi: Sequence[Path], grid: Grid) -> Any:
+    """A shape, in a grid's columns and rows, that holds all of some areas that is near it."""
+    import shapely
+
+    from landslip.imagery.polygons import in_pixels, read_polygons
+    from landslip.imagery.warping import Warp
+
+    shapes = []
+    for path in aoi:
+        if is_vector(path):
+            shapes += list(in_pixels(read_polygons(path), grid))
+        else:
+            with open_raster(path) as dataset:
+                shapes.append(Warp.between(grid_of(dataset), grid).footprint)
+    return shapely.union_all(shapely.make_valid(shapes))
+
+
+class OutsideError(DatasetError):
+    """The area of interest lies elsewhere than a scene."""
+
+
 class Extent:
     """Several areas of interest, or several exclusions, are taken together.
 
@@ -60,7 +86,7 @@ class Extent:
         self._within, self._shape = within, grid.shape
         self._aoi, self._exclude = ([_area(path, grid) for path in own] for own in (aoi, exclude))
         if aoi and not any(area.touches(grid.box) for area in self._aoi):
-            raise DatasetError(
+            raise OutsideError(
                 f"{' with '.join(map(str, aoi))} marks no part of {scene}. Check that it is the "
                 "right file and has the right CRS."
             )
@@ -83,10 +109,15 @@ class Extent:
             if not place.overlap(box).empty:
                 wanted[place.overlap(box).within(box)] = True
         if self._aoi and wanted.any():
-            wanted &= reduce(np.logical_or, (area.read(box) for area in self._aoi))
-        for area in self._exclude:
-            wanted &= ~area.read(box)
+            wanted &= _any(self._aoi, box)
+        if self._exclude:
+            wanted &= ~_any(self._exclude, box)
         return wanted
+
+    def parts(self, box: Box) -> tuple[NDArray[np.bool_] | None, NDArray[np.bool_] | None]:
+        """The area of interest and the excluded ground, each None if none was given."""
+        aoi, exclude = (_any(areas, box) if areas else None for areas in (self._aoi, self._exclude))
+        return aoi, exclude
 
     def read_at(self, box: Box, shape: Shape) -> NDArray[np.bool_]:
         """On the grid resampled to `shape`: the pixels of which any part is wanted."""

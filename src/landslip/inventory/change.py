@@ -7,49 +7,81 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from landslip.detection.probability import NO_DATA
+from landslip.detection.probability import NO_DATA, Probability
+from landslip.imagery.grid import Grid
 from landslip.imagery.overlay import RasterOverlay
-from landslip.inventory.landslides import Fields, Landslides
+from landslip.inventory.landslides import Fields, Footprints
 from landslip.inventory.runs import pitch_of
-from landslip.inventory.summary import ChangeTotals
+from landslip.inventory.summary import ChangeTotals, SceneFacts, scenes_of
 from landslip.parallel import ordered_map
 
 MOSTLY = 0.5
 """The `new_fraction` from which a landslide counts as new."""
 
 
-def change_fields(landslides: Landslides, earlier: Path, percent: int, workers: int) -> Fields:
-    """`earlier` is a probability on any grid. From `percent` up, its ground was already a scar.
+SLACK = 2
+"""Pixels, as the network sees them, by which an old scar's edge may seem to have moved."""
 
-    The share is of the pixels that it saw, and NaN if it saw none.
+RISE = 4
+"""Times that the probability must have risen. Less than that is what other light does to it."""
+
+
+def change_fields(
+    landslides: Footprints,
+    later: Probability,
+    earlier: Path,
+    percent: int,
+    slack: int,
+    workers: int,
+) -> Fields:
+    """The share of each that is new, of its pixels that `earlier` saw; NaN if it saw none.
+
+    `earlier` is a probability on any grid. Ground is new if nothing within `slack` pixels of it
+    reached `percent` then, or came near to what it has now.
     """
-    components, pitch = landslides.components, pitch_of(landslides.grid.shape[1])
+    grid = landslides.grid
 
     def tally(tile: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-        box, runs = components.tiles[tile], components.patch(tile).marked
+        box, runs = landslides.marked(tile)
         if not len(runs.ids):
             return runs.ids, np.empty((0, 2), np.int64)
-        (values,), reached = overlay.read(box)
-        inside = runs.mask(box, pitch)
-        values = values[inside]
-        seen = reached[inside] & (values != NO_DATA)
-        firsts = runs.lengths.cumsum() - runs.lengths
-        sums = [
-            np.add.reduceat(m, firsts, dtype=np.int64) for m in (seen & (values < percent), seen)
-        ]
-        return runs.ids, np.column_stack(sums)
+        box = box.grown(slack).overlap(grid.box)
+        (then,), reached = overlay.read(box)
+        pixels, now = runs.pixels(box, pitch_of(grid.shape[1])), later.read(box)
+        seen = reached & (then != NO_DATA)
+        most = highest_near(then * seen, slack).take(pixels).astype(int)
+        seen, now = seen.take(pixels), now.take(pixels)
+        # Where a person has drawn what the model does not see now, it cannot have been far lower.
+        new = seen & (most < percent) & ((RISE * most <= now) | (now < percent))
+        return runs.ids, np.column_stack([runs.sums(new), runs.sums(seen)])
 
     totals = np.zeros((len(landslides), 2), np.int64)
-    with closing(RasterOverlay(earlier, landslides.grid)) as overlay:
-        for ids, sums in ordered_map(tally, range(len(components.tiles)), workers):
+    with closing(RasterOverlay(earlier, grid)) as overlay:
+        for ids, sums in ordered_map(tally, landslides.tiles, workers):
             np.add.at(totals, ids - 1, sums)
     with np.errstate(invalid="ignore"):
         return {"new_fraction": totals[:, 0] / totals[:, 1]}
 
 
-def change_totals(landslides: Landslides) -> ChangeTotals:
-    """Counts go by what most of a landslide is, and areas by its `new_fraction`."""
-    new = landslides.fields["new_fraction"]
+def slack_of(grid: Grid, *facts: SceneFacts) -> int:
+    """In a result's pixels, for the coarsest that some scenes were seen at."""
+    sizes = [own.get("working_pixel_size_m") or 0 for each in facts for own in scenes_of(each)]
+    return round(SLACK * max(1, max(sizes) / min(grid.pixel_size or [np.inf])))
+
+
+def highest_near(values: NDArray[np.uint8], reach: int) -> NDArray[np.uint8]:
+    """In place, and without the import of SciPy's filters."""
+    for lines in (values, values.T):
+        done = 0
+        while step := min(done + 1, reach - done):
+            lines[step:] = np.maximum(lines[step:], lines[:-step])
+            lines[:-step] = np.maximum(lines[:-step], lines[step:])
+            done += step
+    return values
+
+
+def change_totals(new: NDArray[np.float64], areas: NDArray[np.float64], grid: Grid) -> ChangeTotals:
+    """Counts go by what most of a landslide is, and areas by its `new` fraction."""
     kinds = {
         "new": (new >= MOSTLY, new),
         "old": (new < MOSTLY, 1 - new),
@@ -58,6 +90,6 @@ def change_totals(landslides: Landslides) -> ChangeTotals:
     totals: dict[str, int | float | None] = {}
     for kind, (members, share) in kinds.items():
         totals[f"{kind}_count"] = int(members.sum())
-        area = float(np.nansum(share * landslides.areas))
-        totals[f"{kind}_area_m2"] = area if landslides.grid.measurable else None
+        area = float(np.nansum(share * areas))
+        totals[f"{kind}_area_m2"] = area if grid.measurable else None
     return cast(ChangeTotals, totals)

@@ -83,8 +83,6 @@ class _Labelled(NamedTuple):
     pieces: Regions
     edges: tuple[Integers, Integers, Integers, Integers]
     """Labels, from 1, along the top, bottom, left and right."""
-    seen: tuple[int, float, float]
-    """How many pixels are data, and the row and column of their centre."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +91,6 @@ class Components:
 
     regions: Regions
     tiles: Sequence[Box]
-    seen: NDArray[np.float64]
-    """For each tile: how many pixels are data, and the row and column of their centre."""
     _read: Reader
     _kept: Sequence[Patch | None]
     _first_piece: Integers
@@ -105,7 +101,7 @@ class Components:
     def find(cls, read: Reader, shape: Shape, workers: int = 1, tile: Shape = TILE) -> "Components":
         tiles = Box.of(shape).tiles(tile)
         seams = _Seams(shape)
-        pieces, seen, first_piece = [], [], [0]
+        pieces, first_piece = [], [0]
         kept: list[Patch | None] = []
         room = KEPT_RUNS
         labelled = ordered_map(
@@ -114,7 +110,6 @@ class Components:
         for box, found in zip(tiles, labelled, strict=True):
             seams.add(box, [np.where(e > 0, e + first_piece[-1], e) for e in found.edges])
             pieces.append(found.pieces.columns)
-            seen.append(found.seen)
             room -= sum(len(runs.ids) for runs in found.patch)
             kept.append(found.patch if room >= 0 else None)
             first_piece.append(first_piece[-1] + len(found.pieces))
@@ -125,9 +120,7 @@ class Components:
         links = coo_array((np.ones(len(first), bool), (first, second)), (len(table),) * 2)
         count, owner = connected_components(links, directed=False)
         regions = table.merged(owner, count)
-        unordered = cls(
-            regions, tiles, np.array(seen), read, kept, np.array(first_piece), owner + 1
-        )
+        unordered = cls(regions, tiles, read, kept, np.array(first_piece), owner + 1)
         return unordered.keep(np.argsort(regions.last))
 
     def keep(self, index: Integers) -> "Components":
@@ -170,10 +163,7 @@ def _label(tile: Tile | None, box: Box, pitch: int) -> _Labelled:
         np.where(valid.at(side), marked.at(side), GAP).astype(np.int64)
         for side in (down[0] + across, down[-1] + across, down + across[0], down + across[-1])
     )
-    row, column = (sums.sum() / max(seen, 1) + 0.5 for sums in _moments(valid, pitch))
-    return _Labelled(
-        patch, runs.merged(owner, count), (top, bottom, left, right), (seen, row, column)
-    )
+    return _Labelled(patch, runs.merged(owner, count), (top, bottom, left, right))
 
 
 def _moments(runs: Runs, pitch: int) -> tuple[Integers, Integers]:

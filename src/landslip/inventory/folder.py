@@ -6,46 +6,22 @@ file is later told from one that Landslip can make again.
 """
 
 import json
-import logging
 import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
 from landslip.errors import OutputError
 from landslip.files import read_json, sha256, working_in, write_json
 from landslip.imagery.polygons import vector_path
+from landslip.inventory.contents import FILES, HISTORY, SUMMARY, WHOLES, clear_the_way, read_summary
+from landslip.inventory.history import finish_update, update_is_unfinished
 from landslip.inventory.summary import Summary
 
-SUMMARY = "summary.json"
-FILES = {
-    "probability": "probability.tif",
-    "mask": "mask.tif",
-    "polygons": "landslides.gpkg",
-    "report": "report.html",
-}
-FORMATS = {"geojson": "landslides.geojson", "shapefile": "landslides.shp", "csv": "landslides.csv"}
-EARLIER = "before.tif"
-_SHAPEFILE = tuple(f"landslides.{end}" for end in "shp shx dbf prj cpg qix sbn sbx".split())
-_WHOLES = (
-    *((name,) for name in (*FILES.values(), FORMATS["geojson"], FORMATS["csv"], EARLIER, SUMMARY)),
-    _SHAPEFILE,
-)
-"""Every file of a result, with those together that are of no use apart."""
-
-_INDEXES = (".qix", ".sbn", ".sbx")
-"""A GIS may add them to a Shapefile without editing it."""
-
-_JOURNALS = ("-wal", "-shm", "-journal")
-"""SQLite's companions of a GeoPackage that is open. They may hold its latest edits."""
-
-_SIDECARS = (".aux.xml", ".ovr")
-"""Statistics and overviews that a GIS made of a raster, and would show in place of a new one's."""
-
-log = logging.getLogger(__name__)
+INPUT = "input"
+"""In the ledger, for a file that must be left alone."""
 
 
 class ResultFolder:
@@ -70,14 +46,23 @@ class ResultFolder:
         """Hold the folder against other runs, and tidy up all but what a rerun can use."""
         with working_in(self._work, self.folder, self._unfinished):
             try:
+                if self.swapping:
+                    self._swap()
+                finish_update(self.folder)
                 shutil.rmtree(self.stage, ignore_errors=True)
                 self.stage.mkdir(parents=True)
                 yield self
             finally:
-                shutil.rmtree(self.stage, ignore_errors=True)
+                if not self.swapping:
+                    shutil.rmtree(self.stage, ignore_errors=True)
+
+    @property
+    def swapping(self) -> bool:
+        """Whether a whole new result is staged, and has begun to move in."""
+        return self._ledger.exists() and (self.stage / SUMMARY).exists()
 
     def _unfinished(self) -> bool:
-        return self._ledger.exists() or any(self._work.glob("blocks/**/*.block"))
+        return self._ledger.exists() or any(self._work.glob("blocks/**/[!.]*.*"))
 
     def finished(
         self, settings: Mapping[str, Any], names: Collection[str], overwrite: bool
@@ -89,7 +74,7 @@ class ResultFolder:
                     f"{self.folder / name} is an input, and would be replaced. "
                     "Choose another output folder."
                 )
-        present = [name for whole in _WHOLES for name in whole if (self.folder / name).exists()]
+        present = [name for whole in WHOLES for name in whole if (self.folder / name).exists()]
         summary = self._summary()
         if overwrite or (summary is None and self._ledger.exists()):
             return None
@@ -124,65 +109,52 @@ class ResultFolder:
         kept = {n: old[n] for n in old if (self.folder / n).resolve() in self._inputs}
         summary = cast(Summary, _plain(summary))
         summary["files"] = kept | {name: sha256(self.stage / name) for name in names}
+        for stray in {path.name for path in self.stage.iterdir()} - set(names):
+            (self.stage / stray).unlink()
         write_json(self.stage / SUMMARY, summary)
         if self.folder.exists():
-            self._swap(names, old, summary["files"])
+            if earlier and earlier.get("updates"):  # it holds decisions, which nothing can remake
+                old.pop(FILES["polygons"], None)
+            ours = {hash: name for name, hash in (*old.items(), *summary["files"].items())}
+            ours |= {
+                str(path): INPUT for path in self._inputs if path.parent == self.folder.resolve()
+            }
+            write_json(self._ledger, (read_json(self._ledger) or {}) | ours)
+            self._swap()
         else:
-            for stray in {path.name for path in self.stage.iterdir()} - {*names, SUMMARY}:
-                (self.stage / stray).unlink()
             self.stage.rename(self.folder)
-        self._ledger.unlink(missing_ok=True)
-        shutil.rmtree(self._work / "blocks", ignore_errors=True)
+            self.tidy()
         return summary
 
-    def _swap(self, names: Collection[str], old: dict[str, str], new: dict[str, str]) -> None:
-        ours = (read_json(self._ledger) or {}) | {h: n for n, h in (*old.items(), *new.items())}
-        write_json(self._ledger, ours)
+    def _swap(self) -> None:
+        """Each step can be done again, and no file goes but for its successor or as stale."""
+        ours, staged = read_json(self._ledger) or {}, read_summary(self.stage)
+        assert staged is not None
         if self._summary() is not None:
             (self.folder / SUMMARY).unlink()
-        for whole in _WHOLES:
-            paths = [self.folder / name for name in whole if (self.folder / name).exists()]
-            in_the_way = whole[0] in (*names, SUMMARY, *ours.values())
-            if paths and in_the_way and not self._inputs & {path.resolve() for path in paths}:
-                _remove_or_set_aside(paths, ours)
-        for name in (*names, SUMMARY):
-            (self.stage / name).replace(self.folder / name)
+        inputs = {Path(path).name for path, name in ours.items() if name == INPUT}
+        clear_the_way(self.folder, [*staged["files"], SUMMARY], ours, inputs)
+        shutil.rmtree(self.folder / HISTORY, ignore_errors=True)
+        for name in (*staged["files"], SUMMARY):
+            if (self.stage / name).exists():
+                (self.stage / name).replace(self.folder / name)
+        self.tidy()
+
+    def tidy(self) -> None:
+        """Once the work is done."""
+        self._ledger.unlink(missing_ok=True)
+        shutil.rmtree(self._work / "blocks", ignore_errors=True)
 
     def _summary(self) -> Summary | None:
         return read_summary(self.folder)
 
 
-def read_summary(folder: Path) -> Summary | None:
-    """None unless the folder holds a finished result."""
-    summary = read_json(folder / SUMMARY) if folder.is_dir() else None
-    whole = summary and {"settings", "files", "count"} <= set(summary)
-    return cast(Summary, summary) if whole else None
-
-
-def summary_beside(file: Path) -> Summary | None:
-    """The summary of the result that a file is part of."""
-    summary = read_summary(file.parent)
-    return summary if summary and file.name in summary["files"] else None
-
-
-def _remove_or_set_aside(paths: list[Path], ours: Collection[str]) -> None:
-    def beside(ends: Collection[str]) -> list[Path]:
-        return [file for path in paths for end in ends if (file := Path(f"{path}{end}")).exists()]
-
-    journals, sidecars = beside(_JOURNALS), beside(_SIDECARS)
-    if not journals and all(path.suffix in _INDEXES or sha256(path) in ours for path in paths):
-        for path in (*paths, *sidecars):
-            path.unlink()
-        return
-    files = [*paths, *journals, *sidecars]
-    choices = (
-        [file.with_name(file.name.replace(".", f".edited-{number}.", 1)) for file in files]
-        for number in count(1)
-    )
-    aside = next(choice for choice in choices if not any(path.exists() for path in choice))
-    for file, target in zip(files, aside, strict=True):
-        file.rename(target)
-    log.warning("%s was not as Landslip left it, so it is kept as %s.", paths[0], aside[0].name)
+def finish_swap(folder: Path) -> None:
+    """If a run was killed while it moved its files in, move the rest."""
+    result = ResultFolder(folder, ())
+    if result.swapping or update_is_unfinished(folder):
+        with result.claimed():
+            pass
 
 
 def _plain(value: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from math import ceil
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from landslip.files import Settings, parse_settings
 from landslip.imagery.box import TILE, Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.inventory.components import Components, Tile
+from landslip.inventory.runs import Runs
 from landslip.options import CriteriaOptions
 
 Fields = dict[str, NDArray[Any]]
@@ -35,6 +36,22 @@ class Criteria(Settings):
     def percent(self) -> int:
         """The least stored percent that counts."""
         return max(1, ceil(round(self.threshold * 100, 6)))
+
+
+class Footprints(Protocol):
+    """Landslides as runs of pixels, a tile at a time, with ids from 1."""
+
+    @property
+    def grid(self) -> Grid: ...
+
+    @property
+    def tiles(self) -> range: ...
+
+    def marked(self, tile: int) -> tuple[Box, Runs]:
+        """Some runs, and a box that holds them."""
+        ...
+
+    def __len__(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -78,16 +95,15 @@ class Landslides:
     def area(self) -> float | None:
         return float(self.areas.sum()) if self.grid.measurable else None
 
-    @property
-    def mapped_pixels(self) -> int:
-        return int(self.components.seen[:, 0].sum())
+    def runs(self) -> Runs:
+        return Runs.joined([self.marked(tile)[1] for tile in self.tiles])
+
+    def marked(self, tile: int) -> tuple[Box, Runs]:
+        return self.components.tiles[tile], self.components.patch(tile).marked
 
     @property
-    def mapped_area(self) -> float | None:
-        """Square metres of ground that had data."""
-        seen = self.components.seen
-        counts, rows, columns = seen[seen[:, 0] > 0].T
-        return float(counts @ self.grid.pixel_area(rows, columns)) if self.grid.measurable else None
+    def tiles(self) -> range:
+        return range(len(self.components.tiles))
 
 
 def require_metres(grid: Grid, min_area: float | None, path: object) -> None:

@@ -49,8 +49,13 @@ class Assembler:
             yield from (runs.take(batch == number) for number in np.unique(batch))
 
 
-def trace(runs: Runs, pitch: int) -> Outlines:
-    """Valid polygons of whole regions, which hold the centres of just those regions' pixels."""
+def trace(runs: Runs, pitch: int, stairs: bool = False) -> Outlines:
+    """Valid polygons of whole regions, which hold the centres of just those regions' pixels.
+
+    With `stairs` they follow the pixels' edges, so that neighbours fit together exactly.
+    """
+    if not len(runs.ids):
+        return NO_OUTLINES
     indices, ids, following = _corners(runs, pitch)
     count, ring = connected_components(_graph(following), directed=False)
     # A region's first corner in reading order is on its shell, so its holes come after.
@@ -64,7 +69,9 @@ def trace(runs: Runs, pitch: int) -> Outlines:
     walk = depth_first_order(_graph(following), firsts[0], return_predecessors=False)
 
     points = np.column_stack(np.divmod(indices[walk], pitch)[::-1]).astype(float)
-    points, ring = _without_stairs(points, np.arange(count).repeat(np.bincount(ring)[ring[firsts]]))
+    ring = np.arange(count).repeat(np.bincount(ring)[ring[firsts]])
+    if not stairs:
+        points, ring = _without_stairs(points, ring)
     rings = shapely.linearrings(points, indices=ring)
     unique, owner = np.unique(ids[firsts], return_inverse=True)
     return Outlines(unique.astype(np.int64), shapely.polygons(rings, indices=owner))

@@ -14,7 +14,7 @@ from landslip.errors import SceneError
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset, check_grid
-from landslip.imagery.raster import Handles, grid_of, unwritten
+from landslip.imagery.raster import Dataset, Handles, grid_of, unwritten
 from landslip.inventory.cog import Tiles, write_cog
 
 TAG = "LANDSLIP"
@@ -47,12 +47,7 @@ class ProbabilityFile:
             self.grid = grid_of(dataset, pixel_size or self.record.get("pixel_size"))
             check_grid(self.grid, path)
             self._nodata = dataset.nodata
-            numeric = dataset.dtypes[0] in ("uint8", "float32", "float64")
-            if dataset.count != 1 or not numeric or dataset.colorinterp[0] == ColorInterp.palette:
-                raise self._not_probability()
-            foreign_percents = not self.record and dataset.dtypes[0] == "uint8"
-        if foreign_percents and self._is_binary():
-            raise self._not_probability()
+            self._check(dataset)
 
     @property
     def criteria(self) -> tuple[float, float]:
@@ -80,6 +75,13 @@ class ProbabilityFile:
     def close(self) -> None:
         self._handles.close()
 
+    def _check(self, dataset: Dataset) -> None:
+        numeric = dataset.dtypes[0] in ("uint8", "float32", "float64")
+        if dataset.count != 1 or not numeric or dataset.colorinterp[0] == ColorInterp.palette:
+            raise self._not_probability()
+        if not self.record and dataset.dtypes[0] == "uint8" and self._is_binary():
+            raise self._not_probability()
+
     def _is_binary(self) -> bool:
         """A mask of 0 and 1 would pass for percents, and show no landslide."""
         highest = 0
@@ -95,3 +97,16 @@ class ProbabilityFile:
             f"{self.path} is not a probability: one band of percents from 0 to 100 with a nodata "
             "tag for anything else, or of floats from 0 to 1. Give the probability.tif of a result."
         )
+
+
+class MaskFile(ProbabilityFile):
+    """A result's mask, as a probability of 0 and 100."""
+
+    def read(self, box: Box, shape: Shape | None = None) -> NDArray[np.uint8]:
+        with self._handles.borrow() as dataset:
+            values = dataset.read(1, window=box.window, out_shape=shape or box.shape)
+        values[values == 1] = 100
+        return values
+
+    def _check(self, dataset: Dataset) -> None:
+        """The result says what it is."""

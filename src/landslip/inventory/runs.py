@@ -47,11 +47,75 @@ class Runs(NamedTuple):
         apart[1:-1] = starts[1:] != stops[:-1]
         return cls(starts[apart[:-1]], stops[apart[1:]], ids[apart[:-1]])
 
+    def __or__(self, other: "Runs") -> "Runs":
+        """Like `&` and `-`, it gives all runs the id 1. Here alone, runs may overlap."""
+        starts, stops = (
+            np.sort(np.concatenate([self[end], other[end]]), kind="stable") for end in (0, 1)
+        )
+        apart = np.ones(len(starts) + 1, bool)
+        apart[1:-1] = starts[1:] > stops[:-1]
+        return _plain(starts[apart[:-1]], stops[apart[1:]])
+
+    def __and__(self, other: "Runs") -> "Runs":
+        ours, theirs = self.meeting(other)
+        starts = np.maximum(self.starts[ours], other.starts[theirs])
+        return _plain(starts, np.minimum(self.stops[ours], other.stops[theirs]))
+
+    def __sub__(self, other: "Runs") -> "Runs":
+        return self & _plain(np.append(-1, other.stops), np.append(other.starts, 1 << 62))
+
+    def meeting(self, other: "Runs") -> tuple[Integers, Integers]:
+        """The indexes of each of our runs, which may overlap, and each of theirs that it meets."""
+        first = other.stops.searchsorted(self.starts, "right")
+        counts = other.starts.searchsorted(self.stops) - first
+        return np.arange(len(counts)).repeat(counts), ramps(first, counts)
+
+    def shared(self, other: "Runs") -> tuple[Integers, Integers, Integers]:
+        """Pairs of one of our ids and one of theirs, and the pixels that they have in common."""
+        ours, theirs = self.meeting(other)
+        ends = np.minimum(self.stops[ours], other.stops[theirs])
+        lengths = ends - np.maximum(self.starts[ours], other.starts[theirs])
+        pairs = self.ids[ours].astype(np.int64) << 32 | other.ids[theirs]
+        pairs, which = np.unique(pairs, return_inverse=True)
+        return pairs >> 32, pairs & (1 << 32) - 1, np.bincount(which, lengths).astype(np.int64)
+
+    def counts(self, count: int) -> Integers:
+        """The pixels of each id from 1 to `count`."""
+        return np.bincount(self.ids, self.lengths, count + 1)[1:].astype(np.int64)
+
+    def keep(self, wanted: NDArray[np.bool_]) -> "Runs":
+        """Those of the ids that are wanted, numbered anew from 1."""
+        own = self.take(wanted[self.ids - 1])
+        return own._replace(ids=wanted.cumsum(dtype=np.int32)[own.ids - 1])
+
+    def grown(self, pitch: int) -> "Runs":
+        """With the pixels on their four sides, as runs that overlap and are in no order."""
+        starts = [self.starts - 1, self.starts - pitch, self.starts + pitch]
+        stops = [self.stops + 1, self.stops - pitch, self.stops + pitch]
+        return Runs(np.concatenate(starts), np.concatenate(stops), np.tile(self.ids, 3))
+
+    def within(self, box: Box, pitch: int) -> "Runs":
+        band = self.take(slice(*self.starts.searchsorted([box.top * pitch, box.bottom * pitch])))
+        row = band.starts // pitch * pitch
+        starts, stops = (
+            np.maximum(band.starts, row + box.left),
+            np.minimum(band.stops, row + box.right),
+        )
+        return Runs(starts, stops, band.ids).take(starts < stops)
+
+    def box(self, pitch: int) -> Box:
+        """The least that holds them all."""
+        if not len(self.ids):
+            return Box(0, 0, 0, 0)
+        rows, columns = np.divmod(self.starts, pitch)
+        ends = rows.min(), columns.min(), rows.max() + 1, (columns + self.lengths).max()
+        return Box(*map(int, ends))
+
     @property
     def lengths(self) -> Integers:
         return self.stops - self.starts
 
-    def take(self, index: NDArray[Any]) -> "Runs":
+    def take(self, index: NDArray[Any] | slice) -> "Runs":
         return Runs(self.starts[index], self.stops[index], self.ids[index])
 
     def at(self, indices: Integers) -> NDArray[np.int32]:
@@ -63,12 +127,23 @@ class Runs(NamedTuple):
 
     def labelled(self, pitch: int) -> "Runs":
         """With ids, from 1, that number the 4-connected regions."""
+        if not len(self.ids):
+            return self
         first = self.stops.searchsorted(self.starts - pitch, "right")
         counts = self.starts.searchsorted(self.stops - pitch) - first
         offsets = np.concatenate([[0], counts.cumsum()])
-        above = np.arange(offsets[-1]) + (first - offsets[:-1]).repeat(counts)
+        above = ramps(first, counts)
         links = csr_array((np.ones(len(above)), above, offsets), (len(first),) * 2)
         return self._replace(ids=connected_components(links, directed=False)[1] + 1)
+
+    def pixels(self, box: Box, pitch: int) -> Integers:
+        """Run after run, each pixel's index in the raveled `box`, within which all must lie."""
+        rows, columns = np.divmod(self.starts, pitch)
+        return ramps((rows - box.top) * box.shape[1] + columns - box.left, self.lengths)
+
+    def sums(self, values: NDArray[Any]) -> Integers:
+        """For each run, of a value for each of `pixels`."""
+        return np.add.reduceat(values, self.lengths.cumsum() - self.lengths, dtype=np.int64)
 
     def mask(self, box: Box, pitch: int) -> NDArray[np.bool_]:
         """The pixels of `box`, within which all the runs must lie."""
@@ -77,6 +152,15 @@ class Runs(NamedTuple):
         ends = np.column_stack([starts, starts + self.lengths]).ravel()
         lengths = np.diff(ends, prepend=0, append=box.shape[0] * box.shape[1])
         return (np.arange(len(lengths)) % 2 == 1).repeat(lengths).reshape(box.shape)
+
+
+def ramps(firsts: Integers, counts: Integers) -> Integers:
+    """One after another, so many whole numbers from each first one."""
+    return np.arange(counts.sum()) + (firsts - counts.cumsum() + counts).repeat(counts)
+
+
+def _plain(starts: Integers, stops: Integers) -> Runs:
+    return Runs(starts, stops, np.ones(len(starts), np.int32)).take(starts < stops)
 
 
 NO_RUNS = Runs(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int32))

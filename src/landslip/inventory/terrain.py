@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from landslip.imagery.elevation import Dem
-from landslip.inventory.landslides import Fields, Landslides
+from landslip.inventory.landslides import Fields, Footprints
 from landslip.inventory.runs import Integers, Runs, pitch_of
 from landslip.parallel import ordered_map
 from landslip.progress import Progress, tracked
@@ -18,12 +18,11 @@ LEVEL = 1e-5
 Numbers = NDArray[np.float64]
 
 
-def terrain_fields(landslides: Landslides, dem: Dem, workers: int, progress: Progress) -> Fields:
+def terrain_fields(landslides: Footprints, dem: Dem, workers: int, progress: Progress) -> Fields:
     """Each is of the part of a landslide that the DEM covers, and NaN if there is none."""
-    components, pitch = landslides.components, pitch_of(landslides.grid.shape[1])
-    tiles = range(len(components.tiles))
+    tiles, pitch = landslides.tiles, pitch_of(landslides.grid.shape[1])
     sums, (lowest, highest) = np.zeros((4, len(landslides))), np.full((2, len(landslides)), np.nan)
-    tallies = ordered_map(lambda t: _tally(components.patch(t).marked, pitch, dem), tiles, workers)
+    tallies = ordered_map(lambda t: _tally(landslides.marked(t)[1], pitch, dem), tiles, workers)
     for ids, own, low, high in tracked(tallies, len(tiles), "Terrain", progress):
         sums[:, ids - 1] += own
         np.fmin.at(lowest, ids - 1, low)

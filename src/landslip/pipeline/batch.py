@@ -3,11 +3,8 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from math import prod
 from pathlib import Path
-from typing import cast
 
-from landslip.detection.detector import working_shape
 from landslip.errors import DatasetError, LandslipError, OptionError, OutputError, SceneError
 from landslip.imagery.limits import check_grid
 from landslip.imagery.products import find_sources
@@ -16,12 +13,11 @@ from landslip.imagery.source import Source
 from landslip.inventory.summary import Detections, Summary
 from landslip.parallel import ordered_map
 from landslip.pipeline.engines import Engines
+from landslip.pipeline.mosaicking import is_small
+from landslip.pipeline.overlaps import distinct_totals
 from landslip.pipeline.plan import Request, planned
 from landslip.pipeline.stages import Stages
 from landslip.progress import Progress
-
-SMALL = 1536**2
-"""Pixels, stored or working, up to which a scene has too few blocks to keep many workers busy."""
 
 
 class BatchError(LandslipError):
@@ -40,26 +36,30 @@ def run_batch(
     if not paths:
         raise OptionError("Give at least one scene.")
 
-    def run(source: Source, workers: int, progress: Progress) -> Summary:
-        with planned(request, source) as (plan, scene):
+    def run(own: Sequence[Source], workers: int, progress: Progress) -> Summary:
+        with planned(request, own) as (plan, scene):
             return Stages(plan, scene, engines, workers, progress).run(output)
 
     with gdal_settings(), ExitStack() as stack:
         engines = Engines(request.model, request.card, request.hardware, stack)
         # A folder of scenes may hold the DEM and the earlier image too.
-        aids = {p.resolve() for p in (request.terrain.dem, request.before.before) if p}
+        aids = {p.resolve() for p in (request.terrain.dem, *request.before.before) if p}
         aids -= {path.resolve() for path in paths}
         found = find_sources(paths, request.scenes.dates, request.read_options.aoi)
         sources = [s for s in found if aids.isdisjoint(_homes(s, paths))] or found
-        if len(sources) == 1:
-            return _totals([run(sources[0], request.hardware.threads, progress)], {})
+        if len(sources) == 1 or request.scenes.merge:
+            return _totals([run(sources, request.hardware.threads, progress)], {})
+        if request.scenes.name:
+            raise OptionError(
+                f"--name is for one result, and there are {len(sources)} scenes. Add --merge."
+            )
         return _run_all(request, sources, run, progress)
 
 
 def _run_all(
     request: Request,
     sources: Sequence[Source],
-    run: Callable[[Source, int, Progress], Summary],
+    run: Callable[[Sequence[Source], int, Progress], Summary],
     progress: Progress,
 ) -> Detections:
     threads = request.hardware.threads
@@ -75,9 +75,9 @@ def _run_all(
         """The summary or the error; or None for a scene that must wait for its turn."""
         try:
             if not beside_others:
-                return run(source, threads, progress)
+                return run([source], threads, progress)
             with gdal_options():
-                return run(source, 1, heed) if _is_small(source, request) else None
+                return run([source], 1, heed) if _is_small(source, request) else None
         except (SceneError, DatasetError, OutputError) as error:
             return str(error)
 
@@ -113,17 +113,9 @@ def _is_small(source: Source, request: Request) -> bool:
     with source.open() as dataset:
         grid = grid_of(dataset, request.read_options.pixel_size)
     check_grid(grid, source.path)
-    return max(prod(grid.shape), prod(working_shape(grid, request.card))) <= SMALL
+    return is_small(grid, request.card)
 
 
 def _totals(done: list[Summary], failed: dict[str, str]) -> Detections:
-    def total(areas: list[float | None]) -> float | None:
-        return None if None in areas else sum(cast(list[float], areas))
-
-    return Detections(
-        count=sum(summary["count"] for summary in done),
-        area_m2=total([summary["area_m2"] for summary in done]),
-        mapped_area_m2=total([summary["mapped_area_m2"] for summary in done]),
-        scenes=done,
-        failed=failed,
-    )
+    count, area, mapped = distinct_totals(done)
+    return Detections(count=count, area_m2=area, mapped_area_m2=mapped, scenes=done, failed=failed)

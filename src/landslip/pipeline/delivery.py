@@ -12,13 +12,24 @@ import numpy as np
 
 from landslip.detection.probability import Probability
 from landslip.imagery.elevation import Dem
-from landslip.inventory.change import change_fields, change_totals
-from landslip.inventory.folder import FILES, ResultFolder
+from landslip.inventory.change import change_fields, change_totals, slack_of
+from landslip.inventory.contents import FILES
+from landslip.inventory.coverage import Coverage
+from landslip.inventory.folder import ResultFolder
 from landslip.inventory.landslides import Criteria, Landslides
+from landslip.inventory.layers import STATUSES, UNCHECKED
+from landslip.inventory.pending import tell_of_edits
 from landslip.inventory.products import write_products
-from landslip.inventory.summary import FORMAT_VERSION, ChangeTotals, Origin, Summary, TerrainTotals
+from landslip.inventory.summary import (
+    FORMAT_VERSION,
+    ChangeTotals,
+    Origin,
+    Summary,
+    TerrainTotals,
+    dates_of,
+)
 from landslip.inventory.terrain import terrain_fields
-from landslip.options import Terrain
+from landslip.options import ReportOptions, Terrain
 from landslip.progress import Progress
 from landslip.version import __version__
 
@@ -33,6 +44,7 @@ class Delivery:
     files: tuple[str, ...]
     criteria: Criteria
     terrain: Terrain
+    report: ReportOptions
     settings: dict[str, Any]
     workers: int
     progress: Progress
@@ -46,12 +58,16 @@ class Delivery:
             if not finished:
                 summary["seconds"] = round(monotonic() - began, 3)
                 summary = self.folder.publish(summary, self.files)
+        if finished:
+            tell_of_edits(self.folder.folder)
         for warning in summary["warnings"]:
             log.warning("%s: %s", subject, warning)
         summary["folder"], summary["skipped"] = str(self.folder.folder), finished is not None
         return summary
 
-    def inventory(self, probability: Probability, origin: Origin, earlier: Path | None) -> Summary:
+    def inventory(
+        self, probability: Probability, coverage: Coverage, origin: Origin, earlier: Path | None
+    ) -> Summary:
         """Find and measure the landslides, and stage them. `earlier` is a stored probability."""
         criteria, terrain = self.criteria, self.terrain
         workers, progress = self.workers, self.progress
@@ -75,32 +91,43 @@ class Delivery:
             if 0 < slopes["uncovered_count"] == len(flat):
                 warnings.append(_covers_nothing(f"The DEM {terrain.dem.name}"))
         if earlier:
-            fields = change_fields(landslides, earlier, criteria.percent, workers)
+            slack = slack_of(landslides.grid, origin, origin["before"])
+            fields = change_fields(
+                landslides, probability, earlier, criteria.percent, slack, workers
+            )
             landslides = landslides.with_fields(fields)
-            changes = change_totals(landslides)
+            changes = change_totals(fields["new_fraction"], landslides.areas, landslides.grid)
             if 0 < changes["unknown_count"] == len(landslides):
                 warnings.append(_covers_nothing("The earlier image"))
-        if not landslides.mapped_pixels:
-            cause = "It is all under cloud" if origin.get("cloud_pixels") else "It has no data"
+        seen = coverage.totals()
+        if not seen["mapped_pixels"]:
+            cause = "It is all under cloud" if seen["cloud_pixels"] else "It has no data"
             warnings.append(f"{cause}, so nothing was mapped.")
         read_by_report = [FILES["polygons"]] if FILES["report"] in self.files else []
-        write_products(
-            landslides, self.folder.stage, [*self.files, *read_by_report], workers, progress
+        files = [*self.files, *read_by_report]
+        revision = write_products(
+            landslides, coverage, dates_of(origin), self.folder.stage, files, workers, progress
         )
         return {
             "format_version": FORMAT_VERSION,
             "version": __version__,
+            "title": self.report.title,
+            "author": self.report.author,
             "count": len(landslides),
             "area_m2": landslides.area,
-            "mapped_area_m2": landslides.mapped_area,
             "landslide_pixels": int(landslides.components.regions.pixels.sum()),
-            "mapped_pixels": landslides.mapped_pixels,
+            "statuses": dict.fromkeys(STATUSES, 0) | {UNCHECKED: len(landslides)},
+            "checked_pixels": 0,
+            "checked_area_m2": coverage.area([]),
             "threshold": criteria.threshold,
             "min_area_m2": criteria.min_area,
             **slopes,
             **changes,
-            **origin,  # type: ignore[typeddict-item]
+            **origin,
+            **seen,  # type: ignore[typeddict-item]
             "warnings": warnings,
+            "revision": revision,
+            "updates": 0,
             "resumed_blocks": 0,
             "settings": dict(self.settings),
             "seconds": 0,

@@ -1,22 +1,27 @@
-"""What is to be done with one scene, as a value that is settled before any work begins."""
+"""What is to be done for one result, as a value that is settled before any work begins."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, get_type_hints
+from typing import Any, Self, cast, get_type_hints
 
 from landslip.errors import SceneError
 from landslip.files import hash_of
+from landslip.imagery.bands import BandSpec
 from landslip.imagery.elevation import Dem
+from landslip.imagery.extent import OutsideError
 from landslip.imagery.grid import Grid
+from landslip.imagery.mosaic import common_grid, dated, ranked, require_place
 from landslip.imagery.placing import to_degrees
+from landslip.imagery.raster import gdal_options
 from landslip.imagery.scene import Scene, open_scene
 from landslip.imagery.source import Source
 from landslip.imagery.spec import SceneSpec
 from landslip.imagery.vector_paths import file_of
-from landslip.inventory.folder import EARLIER, FILES, FORMATS
+from landslip.inventory.contents import EARLIER, FILES, FORMATS
 from landslip.inventory.landslides import Criteria, require_metres
 from landslip.model.card import Card
 from landslip.model.file import Model, load_model
@@ -34,8 +39,13 @@ from landslip.options import (
     WindowOptions,
     chosen,
 )
-from landslip.pipeline.earlier import open_earlier
+from landslip.parallel import ordered_map
+from landslip.pipeline.earlier import probe_earlier
 from landslip.version import __version__
+
+MERGED = "merged"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -76,17 +86,20 @@ class Request:
 
 @dataclass(frozen=True)
 class Stack:
-    """The rasters that are laid over one grid, which is the scene's."""
+    """The rasters that are laid over one grid. Scenes come the best first."""
 
-    scene: SceneSpec
-    earlier: SceneSpec | None
+    name: str
+    grid: Grid
+    scenes: tuple[SceneSpec, ...]
+    earlier: tuple[SceneSpec, ...]
     dem: Path | None
 
     @property
     def files(self) -> list[Path]:
         """All that is read, and so must not be written over."""
-        others = self.dem, *map(file_of, (*self.scene.options.aoi, *self.scene.options.exclude))
-        scenes = filter(None, [self.scene, self.earlier])
+        options = self.scenes[0].options
+        others = self.dem, *map(file_of, (*options.aoi, *options.exclude))
+        scenes = *self.scenes, *self.earlier
         return [*(file for spec in scenes for file in spec.source.files), *filter(None, others)]
 
 
@@ -106,28 +119,69 @@ class Plan:
 
 
 @contextmanager
-def planned(request: Request, source: Source) -> Iterator[tuple[Plan, Scene]]:
-    """Probe the inputs, and refuse what cannot serve. The scene stays open for the stages."""
-    card = request.card
+def planned(request: Request, sources: Sequence[Source]) -> Iterator[tuple[Plan, Scene | None]]:
+    """Probe the inputs, and refuse what cannot serve. A lone scene stays open for the stages."""
+    card, options, several = request.card, request.read_options, request.scenes
+    name = several.name or (MERGED if several.merge else sources[0].name)
+    with ExitStack() as opened:
+        if several.merge:
+            probed = probe_all(
+                sources, card.band_spec, options, several.date, request.hardware.threads
+            )
+            scene, specs, prints = None, [spec for spec, _ in probed], [own for _, own in probed]
+            for spec in specs:
+                require_place(spec)
+            grid = common_grid([spec.grid for spec in specs], options.aoi)
+        else:
+            scene = opened.enter_context(closing(open_scene(sources[0], card.band_spec, options)))
+            specs, grid, prints = (
+                [dated(scene.spec, several.date, True)],
+                scene.grid,
+                [scene.fingerprint()],
+            )
+        require_metres(grid, request.criteria.min_area, specs[0].source.path)
+        files = files_for(request.files, grid, specs[0].source.path)
+        earlier = probe_earlier(request.before, specs, grid, card.band_spec)
 
-    def network_settings(scene: Scene) -> dict[str, Any]:
-        windowing = card.windowing.model_dump()
-        return scene.fingerprint() | {"model": request.model.sha256, "windowing": windowing}
+        def network_settings(prints: list[dict[str, Any]]) -> dict[str, Any]:
+            scenes = prints[0] if len(prints) == 1 else {"scenes": hash_of(prints)}
+            return scenes | {
+                "model": request.model.sha256,
+                "windowing": card.windowing.model_dump(),
+            }
 
-    with closing(open_scene(source, card.band_spec, request.read_options)) as scene:
-        require_metres(scene.grid, request.criteria.min_area, scene.path)
-        files = files_for(request.files, scene.grid, scene.path)
         criteria = Criteria.of(request.criteria, card.threshold, card.min_area_m2)
-        settings = inventory_settings(criteria, request.terrain, scene.grid)
-        settings |= _stated(request.detecting) | network_settings(scene) | {"before": None}
-        earlier = None
-        if request.before.before:
-            with closing(open_earlier(request.before, scene.spec, card.band_spec)) as opened:
-                earlier, settings["before"] = opened.spec, network_settings(opened)
+        settings = inventory_settings(criteria, request.terrain, grid)
+        settings |= _stated(request.detecting) | _stated(request.report) | network_settings(prints)
+        settings |= {"pixel_size": grid.stated_pixel_size, "date": _stated(several)["date"]}
+        settings["before"] = (
+            network_settings([Scene(s).fingerprint() for s in earlier]) if earlier else None
+        )
         if request.hardware.precision != "auto":
             settings["precision"] = request.hardware.precision
-        stack = Stack(scene.spec, earlier, request.terrain.dem)
+        stack = Stack(name, grid, tuple(specs), tuple(earlier), request.terrain.dem)
         yield Plan(stack, request, criteria, files, settings), scene
+
+
+def probe_all(
+    sources: Sequence[Source], band_spec: BandSpec, options: ReadOptions, date: object, workers: int
+) -> list[tuple[SceneSpec, dict[str, Any]]]:
+    """Those that reach the area of interest, the best first, each with its fingerprint."""
+
+    def probe(source: Source) -> tuple[SceneSpec, dict[str, Any]] | OutsideError:
+        try:
+            with gdal_options(), closing(open_scene(source, band_spec, options)) as scene:
+                return dated(scene.spec, date, len(sources) == 1), scene.fingerprint()
+        except OutsideError as error:
+            return error
+
+    outcomes = list(ordered_map(probe, sources, workers))
+    found = {own[0].source: own for own in outcomes if not isinstance(own, OutsideError)}
+    if not found:
+        raise cast(OutsideError, outcomes[0])
+    if outside := [source.name for source in sources if source not in found]:
+        log.info("Outside the area of interest, and so not mapped: %s", ", ".join(outside))
+    return [found[spec.source] for spec in ranked([spec for spec, _ in found.values()])]
 
 
 def inventory_settings(criteria: Criteria, terrain: Terrain, grid: Grid) -> dict[str, Any]:
@@ -153,9 +207,9 @@ def format_files(options: OutputOptions) -> tuple[str, ...]:
 
 def files_for(files: tuple[str, ...], grid: Grid, scene: Path) -> tuple[str, ...]:
     """`files`, checked against what the scene allows, and with a Shapefile's companions."""
-    if FORMATS["geojson"] in files and to_degrees(grid) is None:
+    if {FORMATS["geojson"], FORMATS["kmz"]} & set(files) and to_degrees(grid) is None:
         raise SceneError(
-            f"{scene} has no place on the Earth, which GeoJSON needs. "
+            f"{scene} has no place on the Earth, which GeoJSON and KMZ need. "
             "Give it the right CRS, or choose another --format."
         )
     shapefile = Path(FORMATS["shapefile"])

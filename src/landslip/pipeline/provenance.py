@@ -1,6 +1,6 @@
 """Saying how a result was made: for `inspect`, the summary, and the probability's own tag."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import sqrt
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,9 @@ from landslip.detection.detector import Detector, working_shape
 from landslip.imagery.box import Shape
 from landslip.imagery.grid import MAX_ENLARGEMENT, Grid
 from landslip.imagery.spec import SceneSpec
+from landslip.imagery.warping import Shift
 from landslip.inventory.landslides import Criteria
+from landslip.inventory.reopening import reopening_of
 from landslip.inventory.summary import NO_PIXEL_SIZE, Origin, SceneFacts
 from landslip.model.card import Card
 from landslip.model.file import Model
@@ -61,11 +63,42 @@ def describe(spec: SceneSpec, card: Card, shape: Shape | None = None) -> SceneFa
     }
 
 
-def origin_of(spec: SceneSpec, model: Model, detector: Detector, shape: Shape | None) -> Origin:
+def facts_of(
+    spec: SceneSpec, card: Card, shape: Shape | None = None, shift: Shift = (0, 0)
+) -> SceneFacts:
+    """As `describe`, with what a later step needs to open the scene again."""
+    facts = describe(spec, card, shape)
+    facts["reopening"] = reopening_of(spec)
+    if any(shift):
+        facts["shift"] = shift
+    return facts
+
+
+def together(each: Sequence[SceneFacts], name: str, grid: Grid) -> SceneFacts:
+    """Of scenes on one grid, the best first. The date is the latest."""
+    warnings = [warning for own in each for warning in own["warnings"]]
+    alone: Any = each[0] if len(each) == 1 else {}
+    return alone | {
+        "name": name,
+        "scene": [file for own in each for file in own.get("scene", ())],
+        "sensor": ", ".join(dict.fromkeys(filter(None, (own.get("sensor") for own in each))))
+        or None,
+        "date": max(filter(None, (own.get("date") for own in each)), default=None),
+        "width": grid.shape[1],
+        "height": grid.shape[0],
+        "crs": grid.crs.to_string() if grid.crs else None,
+        "pixel_size_m": grid.pixel_size and sqrt(grid.pixel_size[0] * grid.pixel_size[1]),
+        "working_pixel_size_m": each[0]["working_pixel_size_m"],
+        "warnings": list(dict.fromkeys(warnings)),
+        "scenes": list(each),
+    }
+
+
+def origin_of(facts: SceneFacts, grid: Grid, model: Model, detector: Detector) -> Origin:
     card = detector.card
-    trained = Ground.of(card.training).within(spec.source.path, spec.grid)
+    trained = Ground.of(card.training).within(Path(facts["scene"][0]), grid)
     return {
-        **describe(spec, card, shape),  # type: ignore[typeddict-item]
+        **facts,  # type: ignore[typeddict-item]
         "model": {
             "file": str(model.path.resolve()),
             "sha256": model.sha256,
@@ -92,7 +125,10 @@ def tag_of(grid: Grid, origin: Origin, criteria: Criteria, terrain: Terrain) -> 
 
 def _without_folders(origin: Mapping[str, Any]) -> dict[str, Any]:
     """A raster is passed around, so it does not say where the user's files are."""
-    public = {**origin, "scene": [Path(file).name for file in origin["scene"]]}
+    public = {**origin, "scene": [Path(file).name for file in origin.get("scene", ())]}
+    public.pop("reopening", None)
+    if "scenes" in origin:
+        public["scenes"] = list(map(_without_folders, origin["scenes"]))
     if "model" in origin:
         public["model"] = origin["model"] | {"file": Path(origin["model"]["file"]).name}
     if "before" in origin:

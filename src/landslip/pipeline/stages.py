@@ -1,25 +1,35 @@
-"""Carrying out one scene's plan: the network, its probabilities, and what is made of them."""
+"""Carrying out a plan: the network, its probabilities, and what is made of them."""
 
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
+
+import shapely
 
 from landslip.detection.detector import Detector
-from landslip.detection.probability import Cropped, FusedProbability, Probability
-from landslip.imagery.box import Box
+from landslip.detection.probability import View, without_cloud
+from landslip.imagery.backdrop import Backdrop, Piece
+from landslip.imagery.box import Box, Shape
+from landslip.imagery.grid import Grid
+from landslip.imagery.registration import find_shifts
 from landslip.imagery.scene import Scene
-from landslip.inventory.folder import EARLIER, FILES, ResultFolder
+from landslip.imagery.warping import Warp
+from landslip.inventory.contents import EARLIER, FILES
+from landslip.inventory.coverage import Surveyor
+from landslip.inventory.folder import ResultFolder
 from landslip.inventory.rasters import ProbabilityFile, write_probability
 from landslip.inventory.result import Result
-from landslip.inventory.summary import Origin, SceneFacts, Summary
+from landslip.inventory.summary import Origin, Summary
 from landslip.options import Terrain
 from landslip.parallel import ordered_map
 from landslip.pipeline.delivery import Delivery
-from landslip.pipeline.earlier import ground_under
 from landslip.pipeline.engines import Engines
+from landslip.pipeline.mosaicking import Mosaicker
 from landslip.pipeline.plan import Plan
-from landslip.pipeline.provenance import describe, origin_of, tag_of
+from landslip.pipeline.provenance import facts_of, origin_of, tag_of, together
 from landslip.progress import Progress, tracked
 from landslip.report.layers import as_thumbnail
 from landslip.report.scene import write_report
@@ -28,19 +38,19 @@ from landslip.report.scene import write_report
 @dataclass(frozen=True)
 class Stages:
     plan: Plan
-    scene: Scene
+    scene: Scene | None
+    """Open, unless the scenes are to be merged."""
     engines: Engines
     workers: int
     progress: Progress
 
     def run(self, output: Path) -> Summary:
         plan, request = self.plan, self.plan.request
-        folder = ResultFolder(output / plan.stack.scene.source.name, plan.stack.files)
-        asked = plan.files, plan.criteria, request.terrain, plan.settings
+        folder = ResultFolder(output / plan.stack.name, plan.stack.files)
+        asked = plan.files, plan.criteria, request.terrain, request.report, plan.settings
         delivery = Delivery(folder, *asked, self.workers, self.progress)
-        return delivery.publish(
-            partial(self._make, delivery), request.outputs.overwrite, self.scene.path
-        )
+        subject = self.scene.path if self.scene else folder.folder
+        return delivery.publish(partial(self._make, delivery), request.outputs.overwrite, subject)
 
     @cached_property
     def _detector(self) -> Detector:
@@ -49,54 +59,99 @@ class Stages:
         return Detector(request.card, self.engines.get(), self.workers, block, clouds)
 
     def _make(self, delivery: Delivery) -> Summary:
-        plan, scene, stage = self.plan, self.scene, delivery.folder.stage
-        shape = self._detector.shape_for(scene)
-        origin = origin_of(scene.spec, plan.request.model, self._detector, shape)
+        plan, stack, stage = self.plan, self.plan.stack, delivery.folder.stage
+        request, names = plan.request, [spec.source.name for spec in stack.scenes]
+        shape = self._detector.shape_for(self.scene) if self.scene else None
+        each = [facts_of(spec, request.card, shape) for spec in stack.scenes]
+        own = (
+            each[0]
+            if self.scene and stack.name == names[0]
+            else together(each, stack.name, stack.grid)
+        )
+        origin = origin_of(own, stack.grid, request.model, self._detector)
         scratch = delivery.folder.scratch({"plan": plan.key, "origin": origin})
-        fused, resumed = self._detector.run(scene, scratch, self.progress, shape)
-        origin["cloud_pixels"], origin["cloud_area_m2"] = fused.under_cloud(self.workers)
-        earlier = stage / EARLIER if plan.stack.earlier else None
-        if earlier:
-            origin["before"] = facts = self._map_earlier(fused, scratch / "earlier", earlier)
-            own = [warning for warning in facts["warnings"] if warning not in origin["warnings"]]
-            origin["warnings"] += [f"Earlier image: {warning}" for warning in own]
 
-        with ExitStack() as opened:
-            stored, reported = None, FILES["report"] in plan.files
-            if reported or FILES["probability"] in plan.files:
-                self._save(stage / FILES["probability"], fused, origin, plan.request.terrain)
-                stored = opened.enter_context(
-                    closing(ProbabilityFile(stage / FILES["probability"]))
-                )
-            summary = delivery.inventory(stored or fused, origin, earlier)
+        view: View
+        fused = imaged = None
+        if self.scene:
+            fused, resumed = self._detector.run(self.scene, scratch, self.progress, shape)
+            view = fused
+        else:
+            mosaicker = Mosaicker(self._detector, stack.grid, scratch, self.progress)
+            view, resumed = mosaicker.run(stack.scenes), mosaicker.resumed_blocks
+            imaged = shapely.union_all(
+                [Warp.between(s.grid, stack.grid).footprint for s in stack.scenes]
+            )
+        if stack.earlier:
+            self._map_earlier(view, origin, shape, scratch / "earlier", stage / EARLIER)
+
+        options, path = request.read_options, stage / FILES["probability"]
+        surveyor = Surveyor(view, names, options.aoi, options.exclude, imaged)
+        tag = tag_of(stack.grid, origin, plan.criteria, request.terrain)
+        save(path, stack.grid, surveyor.read, tag, self.workers, self.progress)
+        with closing(ProbabilityFile(path)) as stored:
+            earlier = stage / EARLIER if stack.earlier else None
+            coverage = surveyor.coverage()
+            summary = delivery.inventory(stored, coverage, origin, earlier)
             summary["resumed_blocks"] = resumed
             summary["settings"]["precision"] = origin["precision"]
-            if stored and reported:
-                thumbnail = as_thumbnail(fused.picture(), scene.grid)
-                write_report(Result(stage, summary, stored), thumbnail)
+            if FILES["report"] in plan.files:
+                thumbnail = as_thumbnail(fused.picture(), stack.grid) if fused else None
+                write_report(Result(stage, summary, stored, known_coverage=coverage), thumbnail)
         return summary
 
-    def _map_earlier(self, mapped: FusedProbability, scratch: Path, path: Path) -> SceneFacts:
-        """Save the earlier image's probability over the mapped ground."""
-        spec, detector = self.plan.stack.earlier, self._detector
-        assert spec is not None
-        # With no pixel size, the two are on one grid, and must be seen at one scale.
-        shape = None if spec.grid.measurable else mapped.working_shape
-        origin = origin_of(spec, self.plan.request.model, detector, shape)
-        if boxes := ground_under(spec, mapped):
-            within = () if spec.grid.box in boxes else tuple(boxes)
-            with closing(Scene(replace(spec, within=within))) as scene:
-                seen: Probability = detector.run(scene, scratch, self.progress, shape).probability
-                if spec.grid.crs and mapped.grid.crs:
-                    seen = Cropped(seen, Box.around(boxes))
-                self._save(path, seen, origin, Terrain())
-        else:
-            tag = tag_of(spec.grid, origin, self.plan.criteria, Terrain())
-            write_probability(path, mapped.grid, [(mapped.grid.box, None)], tag, 1)
-        return describe(spec, detector.card, shape)
+    def _map_earlier(
+        self, later: View, origin: Origin, shape: Shape | None, scratch: Path, path: Path
+    ) -> None:
+        """Save the earlier images' probability over the mapped ground, and tell `origin`."""
+        stack, request, grid = self.plan.stack, self.plan.request, later.grid
 
-    def _save(self, path: Path, seen: Probability, origin: Origin, terrain: Terrain) -> None:
-        boxes, tag = seen.grid.box.tiles(), tag_of(seen.grid, origin, self.plan.criteria, terrain)
-        tiles = ordered_map(lambda b: None if seen.blank(b) else seen.read(b), boxes, self.workers)
-        saving = tracked(zip(boxes, tiles, strict=True), len(boxes), "Saving", self.progress)
-        write_probability(path, seen.grid, saving, tag, self.workers)
+        def wanted(box: Box) -> bool:
+            return not later.blank(box)
+
+        pieces = [Piece(Scene(spec), Warp.between(spec.grid, grid)) for spec in stack.scenes]
+        with closing(Backdrop(grid, pieces)) as backdrop:
+            shifts = find_shifts(backdrop, wanted, stack.earlier, self.workers)
+        # With no pixel size, the images are on one grid, and must be seen at one scale.
+        mosaic = Mosaicker(self._detector, grid, scratch, self.progress, wanted, shape).run(
+            stack.earlier, shifts
+        )
+        each = [
+            facts_of(spec, request.card, None if spec.grid.measurable else shape, shift)
+            for spec, shift in zip(stack.earlier, shifts, strict=True)
+        ]
+        origin["before"] = facts = (
+            together(each, "the earlier images", grid) if each[1:] else each[0]
+        )
+        own = [warning for warning in facts["warnings"] if warning not in origin["warnings"]]
+        origin["warnings"] = [
+            *origin["warnings"],
+            *(f"Earlier image: {warning}" for warning in own),
+        ]
+        tag = tag_of(
+            grid,
+            origin_of(facts, grid, request.model, self._detector),
+            self.plan.criteria,
+            Terrain(),
+        )
+
+        def read(box: Box) -> Any:
+            return (
+                without_cloud(mosaic.view(box)) if wanted(box) and not mosaic.blank(box) else None
+            )
+
+        save(path, grid, read, tag, self.workers, self.progress)
+
+
+def save(
+    path: Path,
+    grid: Grid,
+    read: Callable[[Box], Any],
+    tag: dict[str, Any],
+    workers: int,
+    progress: Progress,
+) -> None:
+    """`read` gives a tile's percents, or None if it has no data."""
+    boxes = grid.box.tiles()
+    tiles = zip(boxes, ordered_map(read, boxes, workers), strict=True)
+    write_probability(path, grid, tracked(tiles, len(boxes), "Saving", progress), tag, workers)

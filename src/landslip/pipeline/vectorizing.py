@@ -5,28 +5,30 @@ import logging
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from landslip.errors import OptionError
 from landslip.imagery.raster import gdal_settings, open_raster
 from landslip.imagery.source import Source
-from landslip.inventory.folder import (
-    EARLIER,
-    FILES,
-    FORMATS,
-    ResultFolder,
-    read_summary,
-    summary_beside,
-)
+from landslip.inventory.contents import EARLIER, FILES, FORMATS, read_summary, summary_beside
+from landslip.inventory.folder import ResultFolder, finish_swap
 from landslip.inventory.landslides import Criteria, require_metres
+from landslip.inventory.pending import has_edits
 from landslip.inventory.rasters import TAG, ProbabilityFile
-from landslip.inventory.result import Result
+from landslip.inventory.result import Result, migrated, stored_coverage
 from landslip.inventory.summary import NO_PIXEL_SIZE, Origin, Summary
-from landslip.options import CriteriaOptions, Hardware, OutputOptions, ReadOptions, Terrain
+from landslip.options import (
+    CriteriaOptions,
+    Hardware,
+    OutputOptions,
+    ReadOptions,
+    ReportOptions,
+    Terrain,
+)
 from landslip.pipeline.delivery import Delivery
 from landslip.pipeline.plan import files_for, format_files, inventory_settings
 from landslip.progress import Progress
-from landslip.report.scene import write_report
+from landslip.report.scene import kept_thumbnail, write_report
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,10 @@ def vectorize_stored(
 ) -> Summary:
     path = path / FILES["probability"] if path.is_dir() else path
     workers, asked = Hardware.of(keywords).threads, CriteriaOptions.of(keywords)
-    beside = summary_beside(path)
+    for folder in (path.parent, output):
+        finish_swap(folder)
+    if beside := summary_beside(path):
+        beside = migrated(beside)
     formats = [kind for kind, name in FORMATS.items() if beside and name in beside["files"]]
     outputs = OutputOptions.of({"format": formats} | _given(keywords))
     pixel_size = ReadOptions.of(keywords).pixel_size
@@ -53,16 +58,23 @@ def vectorize_stored(
             "before": earlier and Source.of(earlier).fingerprint(),
             "pixel_size": stored.grid.stated_pixel_size,
         }
-        folder = ResultFolder(output, list(filter(None, [path, terrain.dem, earlier])))
+        result = ResultFolder(output, list(filter(None, [path, terrain.dem, earlier])))
 
-        delivery = Delivery(folder, files, criteria, terrain, settings, workers, progress)
+        report = ReportOptions.of(beside or {})
+        delivery = Delivery(result, files, criteria, terrain, report, settings, workers, progress)
 
         def make() -> Summary:
-            summary = delivery.inventory(stored, _origin(stored), earlier)
-            if beside and "scene" in beside["settings"]:  # the tag does not say where that is
-                summary["scene"] = beside["scene"]
-                summary["settings"]["scene"] = beside["settings"]["scene"]
-            write_report(Result(folder.stage, summary, stored))
+            origin = _origin(stored, beside)
+            layer = path.with_name(FILES["polygons"]) if beside else None
+            coverage = stored_coverage(layer, stored, origin["name"])
+            summary = delivery.inventory(stored, coverage, origin, earlier)
+            if beside and (beside.get("updates") or has_edits(path.parent)):
+                log.warning(
+                    "This is the model's draft, without the corrections in %s. "
+                    "To keep those, use: landslip update --threshold",
+                    layer,
+                )
+            write_report(Result(result.stage, summary, stored, output), kept_thumbnail(path.parent))
             return summary
 
         return delivery.publish(make, outputs.overwrite, path)
@@ -72,9 +84,12 @@ def _given(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in keywords.items() if value is not None}
 
 
-def _origin(stored: ProbabilityFile) -> Origin:
+def _origin(stored: ProbabilityFile, beside: Summary | None) -> Origin:
     origin: Origin = {"name": stored.path.stem, "working_pixel_size_m": None, "warnings": []}
     origin.update(stored.record.get("origin", {}))
+    # The tag does not say where the files are.
+    for key in {"scene", "reopening", "scenes", "before", "model"} & set(beside or ()):
+        origin[key] = cast(Any, beside)[key]  # type: ignore[literal-required]
     warnings = [text for text in origin["warnings"] if text != NO_PIXEL_SIZE]
     origin["warnings"] = warnings if stored.grid.measurable else [*warnings, NO_PIXEL_SIZE]
     return origin

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import PIL.Image
 
+from landslip.imagery.backdrop import Backdrop
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
-from landslip.imagery.scene import Scene
 from landslip.report.layers import Rings
 from landslip.report.pages import inline_picture
 
@@ -24,7 +24,9 @@ class CloseUp(NamedTuple):
     """An SVG path in the box's pixels."""
 
 
-def close_up(grid: Grid, polygon: Any, thumbnail: PIL.Image.Image, scene: Scene | None) -> CloseUp:
+def close_up(
+    grid: Grid, polygon: Any, thumbnail: PIL.Image.Image, scene: Backdrop | None
+) -> CloseUp:
     """It is cut from the thumbnail where that is fine enough, or where the scene is gone."""
     left, top, right, bottom = polygon.bounds
     side = max(LEAST_SIDE, round(MARGIN * max(right - left, bottom - top)))

@@ -62,7 +62,9 @@ class Rings(NamedTuple):
         """Beyond `most` points, they are spaced out evenly, and holes that are too small go."""
         if not len(polygons):
             return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2)))
-        _, points, (starts, shells) = shapely.to_ragged_array(polygons)
+        parts, owner = shapely.get_parts(polygons, return_index=True)
+        _, points, (starts, shells) = shapely.to_ragged_array(parts)
+        shells = shells[np.flatnonzero(np.diff(owner, prepend=-1, append=-1))]
         sizes = np.diff(starts)
         if len(points) <= most:
             return cls(np.diff(shells), sizes, points)

@@ -17,7 +17,11 @@ from landslip.files import replacing
 
 def write_page(path: Path, template: str, **values: object) -> None:
     with replacing(path) as partial:
-        partial.write_text(_environment().get_template(template).render(values), encoding="utf-8")
+        partial.write_text(rendered(template, **values), encoding="utf-8")
+
+
+def rendered(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
 
 
 @cache

@@ -17,7 +17,7 @@ from landslip.detection.fusion import THUMBNAIL_SIDE
 from landslip.files import sha256
 from landslip.imagery.grid import Grid
 from landslip.inventory import style
-from landslip.inventory.folder import FILES, summary_beside
+from landslip.inventory.contents import FILES, summary_beside
 from landslip.inventory.landslides import Fields
 from landslip.inventory.result import Result
 from landslip.inventory.vectors import positions
@@ -71,7 +71,7 @@ def write_report(result: Result, thumbnail: bytes | None = None) -> None:
         }.items()
     }
     thumbnail = thumbnail or _thumbnail(result)
-    picture, scene = PIL.Image.open(io.BytesIO(thumbnail)), result.open_scene()
+    picture, scene = PIL.Image.open(io.BytesIO(thumbnail)), result.imagery()
     with closing(scene) if scene else nullcontext():
         # A PNG or a JPEG can be decoded only from the top down.
         for row in sorted((r for own in shown.values() for r in own), key=lambda r: r["id"]):
@@ -97,14 +97,19 @@ def write_report(result: Result, thumbnail: bytes | None = None) -> None:
     )
 
 
+def kept_thumbnail(folder: Path) -> bytes | None:
+    """That of a result's report, if it is as it was written."""
+    report = folder / FILES["report"]
+    summary = summary_beside(report)
+    if not (summary and report.is_file() and summary["files"][report.name] == sha256(report)):
+        return None
+    (found,) = re.findall(rb'<img id="picture"[^>]*base64,([^"]*)', report.read_bytes())
+    return base64.b64decode(found)
+
+
 def _thumbnail(result: Result) -> bytes:
-    """That of the report beside the probability, or else a new one, or else a blank."""
-    report = result.probability.path.with_name(FILES["report"])
-    summary = summary_beside(result.probability.path)
-    if summary and report.is_file() and summary["files"].get(report.name) == sha256(report):
-        (found,) = re.findall(rb'<img id="picture"[^>]*base64,([^"]*)', report.read_bytes())
-        return base64.b64decode(found)
-    if scene := result.open_scene():
+    """A blank, if the imagery is gone."""
+    if scene := result.imagery():
         with closing(scene):
             return as_thumbnail(scene.picture(THUMBNAIL_SIDE), result.grid)
     return as_thumbnail(np.full((8, 8, 3), 240, np.uint8), result.grid)

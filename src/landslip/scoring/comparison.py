@@ -21,7 +21,7 @@ from landslip.imagery.polygons import Polygons, in_crs, read_polygons
 from landslip.imagery.raster import grid_of, open_raster
 from landslip.imagery.vector_paths import file_of, is_vector
 from landslip.inventory.components import Components, Tile
-from landslip.inventory.folder import FILES, summary_beside
+from landslip.inventory.contents import FILES, summary_beside
 from landslip.inventory.landslides import Criteria, Landslides
 from landslip.inventory.rasters import TAG, ProbabilityFile
 from landslip.scoring.agreement import Agreement

@@ -13,7 +13,8 @@ from landslip.files import read_json
 from landslip.imagery.raster import open_raster
 from landslip.imagery.source import rasters_in, visible
 from landslip.imagery.vector_paths import is_folder, is_vector, require_file
-from landslip.inventory.folder import FILES, SUMMARY
+from landslip.inventory.contents import FILES, SUMMARY
+from landslip.inventory.pending import tell_of_edits
 from landslip.inventory.rasters import TAG
 from landslip.scoring.comparison import Comparison
 
@@ -145,6 +146,7 @@ def _members(folder: Path, probabilities: bool) -> dict[Path, str]:
     results = [folder] if _is_result(folder) else list(filter(_is_result, visible(folder)))
     members = {}
     for result in results:
+        tell_of_edits(result)
         files = [result / FILES[name] for name in order]
         members[next(filter(Path.exists, files), files[0])] = result.name
     return members or stems(label_files(folder))

@@ -15,7 +15,7 @@ from landslip.imagery.grid import Grid
 from landslip.imagery.overlay import PolygonOverlay
 from landslip.imagery.raster import open_raster
 from landslip.imagery.vector_paths import file_of, is_vector
-from landslip.inventory.folder import summary_beside
+from landslip.inventory.contents import summary_beside
 from landslip.inventory.rasters import TAG
 from landslip.model.file import load_model
 

@@ -1,0 +1,97 @@
+"""Totals over results that were mapped one by one, with ground that they share counted once."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio.crs import CRS
+
+from landslip.errors import OptionError
+from landslip.imagery.grid import Grid
+from landslip.imagery.mosaic import ranking
+from landslip.imagery.warping import Warp, frame
+from landslip.inventory.coverage import MAPPED, ground_areas
+from landslip.inventory.result import open_result
+from landslip.inventory.summary import Summary
+
+log = logging.getLogger(__name__)
+
+
+class Totals(NamedTuple):
+    landslides: Any
+    area: Any
+    mapped: Any
+
+
+def distinct_totals(done: Sequence[Summary]) -> Totals:
+    """Shared ground goes to the scene that `--merge` would take it from.
+
+    They are None where the pixel size is unknown, or where results overlap and kept no map.
+    """
+    rows = [Totals(own["count"], own["area_m2"], own["mapped_area_m2"]) for own in done]
+    grids = {at: grid for at, own in enumerate(done) if len(done) > 1 and (grid := _grid(own))}
+    order = ranking(list(grids.values()), [done[at].get("date") for at in grids])
+    placed = [list(grids)[at] for at in order]
+    if better := _overlaps(placed, grids):
+        log.warning(
+            "Some of the scenes overlap. The totals count that ground once, but each result has "
+            "its own landslides there. For one inventory, add --merge."
+        )
+        try:
+            for at, others in better.items():
+                rows[at] = _without(done[at], [done[other] for other in others])
+        except OptionError:
+            return Totals(None, None, None)
+    return Totals(
+        *(None if None in own else sum(own) for own in zip(*rows, (0, 0, 0), strict=True))
+    )
+
+
+def _grid(summary: Summary) -> Grid | None:
+    crs, transform = summary["settings"]["georeferencing"]
+    if crs is None or summary["settings"]["pixel_size"]:  # then its CRS is said to be wrong
+        return None
+    grid = Grid((summary["height"], summary["width"]), Affine(*transform), CRS.from_user_input(crs))
+    return grid if grid.crs and (grid.crs.is_projected or grid.crs.is_geographic) else None
+
+
+def _overlaps(placed: list[int], grids: dict[int, Grid]) -> dict[int, list[int]]:
+    """For each scene that shares ground with better ones, those."""
+    if not placed:
+        return {}
+    frames = np.array([Warp.between(grids[at], grids[placed[0]]).footprint for at in placed])
+    better: dict[int, list[int]] = {}
+    for own, other in shapely.STRtree(frames).query(frames, "intersects").T.tolist():
+        if other < own and frames[own].intersection(frames[other]).area > 1e-6 * frames[own].area:
+            better.setdefault(placed[own], []).append(placed[other])
+    return better
+
+
+def _without(summary: Summary, better: Sequence[Summary]) -> Totals:
+    with open_result(Path(summary["folder"])) as result:
+        taken, reaching = [], []
+        for other in better:
+            with open_result(Path(other["folder"])) as theirs:
+                warp = Warp.between(theirs.grid, result.grid)
+                near = frame(warp.under(result.grid.box))
+                ground = shapely.segmentize(theirs.coverage.ground(MAPPED) & near, 256)
+                taken.append(shapely.make_valid(warp.forward(ground)))
+                outlines = theirs.outlines()
+                reaching += list(warp.forward(outlines[shapely.intersects(near, outlines)]))
+        gone, outlines = shapely.union_all(taken), result.outlines()
+        shapely.prepare(gone)
+        touched = outlines[shapely.intersects(gone, outlines)]
+        inside = shapely.covers(gone, touched)
+        crossing = touched[~inside]
+        # One that goes on from a better scene's landslide has been counted there.
+        twice = np.unique(shapely.STRtree(reaching).query(crossing, "intersects")[0])
+        lost = np.concatenate([touched[inside], shapely.intersection(crossing, gone)])
+        return Totals(
+            summary["count"] - int(inside.sum()) - len(twice),
+            max((summary["area_m2"] or 0) - float(ground_areas(lost, result.grid).sum()), 0),
+            result.coverage.area(result.coverage.ground(MAPPED) - gone),
+        )

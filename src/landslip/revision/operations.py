@@ -1,0 +1,112 @@
+"""The work of `update` and `sample`."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from landslip.errors import ModelError, OptionError
+from landslip.inventory.landslides import Criteria, require_metres
+from landslip.inventory.rasters import MaskFile
+from landslip.inventory.summary import Summary
+from landslip.model.file import Model, load_model
+from landslip.options import (
+    CriteriaOptions,
+    Hardware,
+    ModelOptions,
+    OutputOptions,
+    ReadOptions,
+    ReportOptions,
+    SampleOptions,
+    SceneOptions,
+    UpdateOptions,
+    flag,
+)
+from landslip.pipeline.plan import files_for, format_files
+from landslip.progress import Progress
+from landslip.revision.redrafting import Redraft
+from landslip.revision.remapping import Remapper, lost_scenes, model_of
+from landslip.revision.sampled import add_sample
+from landslip.revision.update import Update, undo, updating
+
+log = logging.getLogger(__name__)
+
+
+def update_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -> Summary:
+    options, hardware, scenes = (
+        UpdateOptions.of(keywords),
+        Hardware.of(keywords),
+        keywords["scenes"],
+    )
+    several, reading = SceneOptions.of(keywords), ReadOptions.of(keywords)
+    asked, stated = CriteriaOptions.of(keywords), ModelOptions.of(keywords).model
+    report, formats = ReportOptions.of(keywords), format_files(OutputOptions.of(keywords))
+    if options.undo:
+        others = options, several, reading, asked, report
+        if (
+            scenes
+            or stated
+            or formats
+            or any(g.model_dump(exclude_defaults=True).keys() - {"undo"} for g in others)
+        ):
+            raise OptionError("--undo goes back, and takes no scene and no other change.")
+        return undo(path)
+    if not scenes and (idle := several.model_fields_set | reading.model_fields_set):
+        raise OptionError(f"{flag(min(idle))} is for newer imagery, and none was given.")
+    model = load_model(stated) if stated else None
+
+    with updating(path, hardware.threads, progress) as update, ExitStack() as stack:
+        summary, result = update.summary, update.result
+        require_metres(result.grid, asked.min_area, path)
+        summary["files"] |= dict.fromkeys(
+            set(files_for(formats, result.grid, path)) - set(summary["files"]), ""
+        )
+        summary.update(report.model_dump(exclude_none=True))  # type: ignore[typeddict-item]
+        update.take_in(options.edits, options.checked)
+        redraft = bool(model or asked.model_fields_set or options.learn)
+        if (redraft or scenes) and isinstance(result.probability, MaskFile):
+            raise OptionError(
+                f"{path} has lost its probability.tif, which a new draft needs. Put it back."
+            )
+        own = model_of(result) if scenes and not model else None
+        if scenes and not (model or own):
+            raise ModelError(
+                f"The model that mapped {path} is gone or has changed. Give one as --model."
+            )
+        _set_criteria(update, asked, model)
+        if model and not (scenes and lost_scenes(result)):
+            Remapper(update, model, hardware, stack).again()
+        if redraft:
+            Redraft(update.editor).replace()
+        if scenes and (model := model or own):
+            Remapper(update, model, hardware, stack).newer(scenes, several, reading)
+        return _finished(update)
+
+
+def sample_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -> Summary:
+    options, overwrite = SampleOptions.of(keywords), OutputOptions.of(keywords).overwrite
+    with updating(path, Hardware.of(keywords).threads, progress) as update:
+        take_in_and_tell(update)
+        drawn = add_sample(update.file, update.measurer, update.landslides(), options, overwrite)
+        update.summary["sample"] = drawn
+        return _finished(update)
+
+
+def take_in_and_tell(update: Update) -> None:
+    update.take_in()
+    if +update.done:
+        log.warning("%s had edits, which are now taken in.", update.stored.geopackage)
+
+
+def _set_criteria(update: Update, asked: CriteriaOptions, model: Model | None) -> None:
+    """Another model brings its own threshold."""
+    summary = update.summary
+    threshold = model.card.threshold if model else summary["threshold"]
+    criteria = Criteria.of(asked, threshold, summary["min_area_m2"])
+    summary["threshold"], summary["min_area_m2"] = criteria.threshold, criteria.min_area
+
+
+def _finished(update: Update) -> Summary:
+    update.settle()
+    return update.commit()

@@ -1,0 +1,284 @@
+"""Running a network for a result that exists: another model over its scenes, or newer scenes."""
+
+import logging
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import pyogrio
+import shapely
+from numpy.typing import NDArray
+
+from landslip.detection.detector import Detector
+from landslip.detection.mosaic import Layer, Mosaic
+from landslip.detection.probability import CLOUD, NO_DATA, without_cloud
+from landslip.errors import ModelError, OptionError, SceneError
+from landslip.files import hash_of
+from landslip.imagery.box import Box, Shape
+from landslip.imagery.grid import Grid
+from landslip.imagery.mosaic import common_grid, require_place
+from landslip.imagery.overlay import on_one_grid
+from landslip.imagery.polygons import vector_path
+from landslip.imagery.products import find_sources
+from landslip.imagery.registration import find_shifts
+from landslip.imagery.source import Source
+from landslip.imagery.spec import SceneSpec
+from landslip.imagery.warping import Warp, frame, to_map
+from landslip.inventory.change import slack_of
+from landslip.inventory.contents import EARLIER, FILES, LEARNT
+from landslip.inventory.coverage import EXCLUDED, MAPPED, Surveyor
+from landslip.inventory.layers import add_layers
+from landslip.inventory.rasters import ProbabilityFile
+from landslip.inventory.reopening import as_mapped
+from landslip.inventory.result import Result
+from landslip.inventory.summary import Origin, SceneFacts, scenes_of
+from landslip.model.file import Model, load_model
+from landslip.options import Hardware, ReadOptions, SceneOptions, Terrain
+from landslip.pipeline.engines import Engines
+from landslip.pipeline.mosaicking import Mosaicker
+from landslip.pipeline.plan import probe_all
+from landslip.pipeline.provenance import facts_of, origin_of, tag_of, together
+from landslip.pipeline.stages import save
+from landslip.revision.redrafting import Redraft
+from landslip.revision.update import Update
+
+log = logging.getLogger(__name__)
+
+
+def model_of(result: Result, facts: Any = None) -> Model | None:
+    """The one that made the draft, or that `facts` describe, if it is still to be had."""
+    facts = facts or result.summary.get("model")
+    own = (result.home or result.folder) / LEARNT
+    for path in (None, own, result.find(Path(facts["file"]))) if facts else ():
+        try:
+            if (model := load_model(path)).sha256 == facts["sha256"]:
+                return model
+        except ModelError:
+            continue
+    return None
+
+
+def lost_scenes(result: Result) -> list[str]:
+    return [own["name"] for own in scenes_of(result.summary) if not result.source_of(own)]
+
+
+class Remapper:
+    def __init__(self, update: Update, model: Model, hardware: Hardware, stack: ExitStack) -> None:
+        self._update, self._model, self._summary = update, model, update.summary
+        engine = Engines(model, model.card, hardware, stack).get()
+        clouds = self._summary["settings"].get("clouds") != "off"
+        self._detector = Detector(model.card, engine, hardware.threads, hardware.block, clouds)
+
+    def again(self) -> None:
+        """The result's own scenes, over the ground that was mapped. Its coverage stays."""
+        update, summary = self._update, self._summary
+        if lost := lost_scenes(update.result):
+            raise SceneError(
+                f"The imagery of {', '.join(lost[:5])} is gone or has changed, so it cannot be "
+                "mapped again. Put it back where it was, or in the folder above the result."
+            )
+        old, grid, scenes = update.result.probability, update.result.grid, scenes_of(summary)
+        scratch = self._scratch("again")
+        epochs = sorted({own.get("epoch", 0) for own in scenes})
+        mosaics = [
+            self._mosaic([own for own in scenes if own.get("epoch", 0) == at], scratch / str(at))
+            for at in epochs
+        ]
+        origin = self._origin(summary, grid)
+        earlier = scenes_of(summary["before"]) if "new_count" in summary else []
+        if earlier and all(map(update.result.source_of, earlier)):
+            then = self._mosaic(earlier, scratch / "earlier")
+            self._save(
+                EARLIER,
+                grid,
+                self._origin(summary["before"], grid),
+                lambda box: None if old.blank(box) else without_cloud(then.view(box)),
+            )
+
+        def read(box: Box) -> NDArray[np.uint8] | None:
+            if old.blank(box):
+                return None
+            was, now = old.read(box), _highest([mosaic.view(box) for mosaic in mosaics])
+            return np.where((was == NO_DATA) | (now == NO_DATA), was, now)
+
+        summary.update(cast(Any, origin))
+        update.stand_on(
+            self._save(FILES["probability"], grid, origin, read), update.result.coverage
+        )
+
+    def newer(self, paths: Sequence[Path], several: SceneOptions, options: ReadOptions) -> None:
+        update, summary, old = self._update, self._summary, self._update.result
+        whole = self._as_file("area", old.coverage.ground())
+        limited = any("--aoi" in own.get("nodata", ()) for own in scenes_of(summary))
+        aoi, exclude = whole * limited, self._as_file("excluded", old.coverage.ground(EXCLUDED))
+        sources = find_sources(paths, several.dates, whole)
+        specs = self._probe(
+            sources, several, options.model_copy(update={"aoi": aoi, "exclude": exclude})
+        )
+        scratch = self._scratch([s.source.fingerprint() for s in specs], options.model_dump_json())
+        grids, names = [spec.grid for spec in specs], [spec.source.name for spec in specs]
+        grid = common_grid(grids, aoi, old.grid) if old.grid.crs else old.grid
+        shifts, latest = self._shifts(specs), scratch / FILES["probability"]
+        mosaicker = Mosaicker(self._detector, grid, scratch, update.progress, shape=self._shape)
+        imaged = shapely.union_all([Warp.between(own, grid).footprint for own in grids])
+        surveyor = Surveyor(mosaicker.run(specs, shifts), names, aoi, exclude, imaged)
+        tag = {"pixel_size": grid.stated_pixel_size}
+        save(latest, grid, surveyor.read, tag, update.workers, update.progress)
+        seen_now = surveyor.coverage()
+        if seen_now.ground(MAPPED).is_empty:
+            log.warning("The newer imagery shows none of the ground clearly, so nothing changes.")
+
+        epoch = 1 + max(own.get("epoch", 0) for own in scenes_of(summary))
+        added = [
+            facts_of(spec, self._model.card, None if grid.crs else self._shape, shift)
+            for spec, shift in zip(specs, shifts, strict=True)
+        ]
+        for own in added:
+            own["epoch"] = epoch
+        scenes = [*added, *map(_of_the_scene, scenes_of(summary))]
+        slack = slack_of(grid, *scenes)
+        for key in set(SceneFacts.__annotations__) - {"warnings"}:
+            summary.pop(key, None)  # type: ignore[misc]
+        origin = self._origin(together(scenes, update.stored.summary["name"], grid), grid)
+        origin["warnings"] = list(dict.fromkeys([*summary["warnings"], *origin["warnings"]]))
+        summary.update(cast(Any, origin))
+        summary["settings"]["pixel_size"] = grid.stated_pixel_size
+
+        warp = Warp.between(old.grid, grid)
+        earlier = old.probability.path
+        if earlier.parent == update.stage:  # a new model has just made it, and it is to be replaced
+            old.probability.close()
+            earlier = Path(shutil.move(earlier, scratch / EARLIER))
+        mosaics = [
+            Mosaic(grid, [Layer(path, own, 0)])
+            for path, own in ((earlier, warp), (latest, Warp.between(grid, grid)))
+        ]
+
+        def read(box: Box) -> NDArray[np.uint8] | None:
+            blank = all(mosaic.blank(box) for mosaic in mosaics)
+            return None if blank else _highest([mosaic.view(box) for mosaic in mosaics])
+
+        seen_before = warp.forward(old.coverage.ground(MAPPED))
+        update.stand_on(
+            self._save(FILES["probability"], grid, origin, read), seen_now.over(old.coverage)
+        )
+        add_layers(update.file, update.result.coverage)
+        with closing(ProbabilityFile(latest)) as later:
+            shut_out = Redraft(update.editor).add_changes(later, earlier, seen_before, slack)
+        if shut_out:
+            log.warning(
+                "%d new scars lie on checked ground, and were not added. Look at it again.",
+                shut_out,
+            )
+        update.done["left on checked ground"] += shut_out
+        summary["changes"], update.thumbnail = {}, None
+        if "sample" in summary:
+            summary["sample"]["stale"] = True
+
+    @property
+    def _shape(self) -> Shape | None:
+        """Scenes with no pixel size are all seen at the scale that the first was."""
+        first = scenes_of(self._summary)[-1]
+        return (
+            (first["working_height"], first["working_width"]) if "working_width" in first else None
+        )
+
+    def _scratch(self, *facts: object) -> Path:
+        key = hash_of(
+            self._model.sha256,
+            self._detector.engine.precision,
+            self._update.stored.summary["files"],
+        )
+        return self._update.claim.scratch({"update": key}) / hash_of(*facts)
+
+    def _mosaic(self, scenes: Sequence[SceneFacts], scratch: Path) -> Mosaic:
+        result, specs = self._update.result, []
+        for facts in scenes:
+            source = cast(Source, result.source_of(facts))
+            with closing(as_mapped(facts, source, self._model.card.band_spec)) as scene:
+                specs.append(scene.spec)
+        shapely.prepare(mapped := result.coverage.ground(MAPPED))
+
+        def wanted(box: Box) -> bool:
+            return bool(mapped.intersects(frame(box)))
+
+        mosaicker = Mosaicker(
+            self._detector, result.grid, scratch, self._update.progress, wanted, self._shape
+        )
+        return mosaicker.run(specs, [facts.get("shift", (0, 0)) for facts in scenes])
+
+    def _origin(self, facts: SceneFacts, grid: Grid) -> Origin:
+        return origin_of(_of_the_scene(facts), grid, self._model, self._detector)
+
+    def _save(self, name: str, grid: Grid, origin: Origin, read: Callable[[Box], Any]) -> Path:
+        update, summary = self._update, self._summary
+        terrain = Terrain.of(summary["settings"] | {"dem": summary.get("dem")})
+        if "before" in summary and name != EARLIER:
+            origin = origin | {"before": summary["before"]}
+        tag = tag_of(grid, origin, update.measurer.criteria, terrain)
+        save(update.stage / name, grid, read, tag, update.workers, update.progress)
+        return update.stage / name
+
+    def _as_file(self, name: str, shape: Any) -> tuple[Path, ...]:
+        """Some of the result's ground, as `--aoi` takes it."""
+        grid, path = self._update.result.grid, self._update.claim.stage / f"{name}.gpkg"
+        if shape.is_empty:
+            return ()
+        geometry, crs = shapely.to_wkb([to_map(shape, grid)]), grid.crs and grid.crs.to_wkt()
+        pyogrio.raw.write(vector_path(path), geometry, [], [], geometry_type="Unknown", crs=crs)
+        return (path,)
+
+    def _probe(
+        self, sources: Sequence[Source], several: SceneOptions, options: ReadOptions
+    ) -> list[SceneSpec]:
+        update, grid, known = self._update, self._update.result.grid, scenes_of(self._summary)
+        if grid.stated_pixel_size and not grid.crs:
+            options = options.model_copy(update={"pixel_size": grid.stated_pixel_size})
+        probed = probe_all(
+            sources, self._model.card.band_spec, options, several.date, update.workers
+        )
+        latest, names, specs = self._summary.get("date"), {own["name"] for own in known}, []
+        for spec, _ in probed:
+            if grid.crs:
+                require_place(spec)
+            else:
+                on_one_grid(spec.source.path, spec.grid, grid)
+            if latest and spec.date and spec.date < latest:
+                raise OptionError(
+                    f"{spec.source.name} is of {spec.date}, and the result's imagery of {latest}. "
+                    "update takes newer imagery. For older, use detect with --merge or --before."
+                )
+            choices = (spec.source.name + f"_{n}" * (n > 1) for n in count(1))
+            names.add(name := next(name for name in choices if name not in names))
+            specs.append(replace(spec, source=replace(spec.source, name=name)))
+        ground = update.result.coverage.ground()
+        if not any(ground.intersects(Warp.between(spec.grid, grid).footprint) for spec in specs):
+            raise OptionError(
+                f"{specs[0].source.path} shows none of the result's ground. Check that it is the "
+                "right file and has the right CRS."
+            )
+        return specs
+
+    def _shifts(self, specs: Sequence[SceneSpec]) -> list[tuple[float, float]]:
+        result = self._update.result
+        if not (backdrop := result.imagery()):
+            return [(0, 0)] * len(specs)
+        with closing(backdrop):
+            return find_shifts(
+                backdrop, lambda box: not result.probability.blank(box), specs, self._update.workers
+            )
+
+
+def _of_the_scene(facts: SceneFacts) -> SceneFacts:
+    return cast(SceneFacts, {k: v for k, v in facts.items() if k in SceneFacts.__annotations__})
+
+
+def _highest(views: Sequence[NDArray[np.uint8]]) -> NDArray[np.uint8]:
+    """A scar counts from whichever date shows it best."""
+    signed = np.max([np.where(view < CLOUD, view, NO_DATA).view(np.int8) for view in views], axis=0)
+    return signed.view(np.uint8)
