@@ -1,0 +1,1 @@
+"""What an inventory's landslides hit, their totals by zone, and their density."""
