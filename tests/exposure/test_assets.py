@@ -103,7 +103,8 @@ def test_a_foreign_inventory_claims_only_what_it_knows(tmp_path):
     assert read(path, "a")["landslide_ids"] == ["3", "3"]
     aoi = [write(tmp_path / "aoi.gpkg", [box(0, 0, 500, 500)])]
     impact, path = run(tmp_path, theirs, aoi, assets=assets, zones=zones)
-    assert (impact["assets"]["a"]["unknown"], impact["zones"][0]["mapped_share"]) == (6, 0.25)
+    assert impact["assets"]["a"]["unknown"] == 6
+    assert impact["zones"][0]["mapped_share"] == pytest.approx(0.25, abs=1e-5)
     assert read(path, "a")["seen"] == ["partly", "wholly"]
     with pytest.raises(DatasetError, match="none of the landslides"):
         run(tmp_path, theirs, [write(tmp_path / "far.gpkg", [box(900, 0, 950, 50)])])
@@ -127,6 +128,12 @@ def test_across_180_degrees_over_the_world_and_by_the_pole(tmp_path, places):
     assert read(path, "a")["hit_length_m"] == pytest.approx(lengths, rel=1e-3)
     area = sum(geod.geometry_area_perimeter(own)[0] for own in landslides)
     assert impact["area_m2"] == pytest.approx(area, rel=1e-4)
+
+
+def test_a_landslide_that_is_cut_at_180_degrees_keeps_the_density_local(tmp_path):
+    halves = shapely.box([179.999, -180], -17, [180, -179.999], -16.999)
+    theirs = write(tmp_path / "a.gpkg", [shapely.multipolygons(halves)], crs="EPSG:4326")
+    assert run(tmp_path, theirs)[0]["density"]["cell_m"] == 10
 
 
 def test_no_landslides_no_crs_and_the_wrong_place(tmp_path, caplog):

@@ -45,8 +45,9 @@ def test_the_folders_of_a_kml_file_are_one_layer(tmp_path):
         for n in ("école", "pont")
     )
     (tmp_path / "a.kml").write_bytes(f"<kml><Document>{''.join(folders)}</Document></kml>".encode())
-    impact, _ = run(tmp_path, assets=tmp_path / "a.kml")
+    impact, path = run(tmp_path, assets=tmp_path / "a.kml")
     assert [own["name"] for own in impact["assets"]["a"]["worst"]] == ["école", "pont"]
+    assert pyogrio.read_info(path, "a")["geometry_type"] == "Point Z"
 
 
 def test_columns_keep_their_names_types_and_nulls(tmp_path):
@@ -64,11 +65,11 @@ def test_columns_keep_their_names_types_and_nulls(tmp_path):
     assets = write(tmp_path / "a.gpkg", [HIT, HIT, MISSED], fields, layer_options=keys)
     _, path = run(tmp_path, assets=assets)
     before, after = pyogrio.read_info(assets), pyogrio.read_info(path, "a")
-    assert list(after["fields"][:6]) == list(before["fields"])
-    assert list(after["dtypes"][:6]) == list(before["dtypes"])
-    assert (after["fid_column"], after["geometry_type"]) == ("osm_id", "Point")
-    _, keys, _, columns = pyogrio.raw.read(path, "a", where="cell IS NOT NULL", return_fids=True)
-    assert (keys.tolist(), columns[0].tolist()) == ([50], [2**60 + 1])
+    assert list(after["fields"][1:7]) == list(before["fields"])
+    assert list(after["dtypes"][1:7]) == list(before["dtypes"])
+    assert after["geometry_type"] == "Point"
+    keys, cells, *_ = pyogrio.raw.read(path, "a", where="cell IS NOT NULL")[3]
+    assert (after["fields"][0], keys.tolist(), cells.tolist()) == ("osm_id", [50], [2**60 + 1])
     hit = read(path, "a")
     assert (hit["built"], hit["geom"]) == (["1999-12-31", None], ["台9線", "b"])
     assert (hit["confirmed"], hit["confirmed_2"]) == (["by post", None], [False, False])
@@ -80,7 +81,7 @@ def test_times_lists_and_names_that_differ_in_case(tmp_path):
     feature = {"type": "Feature", "properties": properties, "geometry": geometry}
     (tmp_path / "a.geojson").write_text(json.dumps(feature))
     hit = read(run(tmp_path, assets=tmp_path / "a.geojson")[1], "a")
-    assert (hit["at"], json.loads(hit["tags"][0])) == ([properties["at"]], ["a", "é"])
+    assert (hit["at"], json.loads(hit["tags"][0])) == (["2024-04-02T23:58:00Z"], ["a", "é"])
     assert (hit["Ref"], hit["ref_2"]) == (["x"], ["y"])
 
 

@@ -12,7 +12,7 @@ from scipy.interpolate import RectBivariateSpline
 from landslip.errors import OptionError
 from landslip.exposure.figures import Density
 from landslip.exposure.ground import Ground
-from landslip.exposure.plane import Plane
+from landslip.exposure.plane import Plane, clipped
 from landslip.imagery.grid import Grid
 from landslip.imagery.placing import Numbers
 from landslip.imagery.polygons import Shapes
@@ -49,7 +49,7 @@ def write_density(ground: Ground, grid: Grid, path: Path) -> Density:
     """Where nothing says what was mapped, every cell counts as seen."""
     landslides, seen = ground.landslides, np.ones(grid.shape)
     if ground.seen is not None:
-        landslides, seen = ground.seen_parts(landslides), covered(np.array([ground.seen]), grid)
+        landslides, seen = clipped(landslides, ground.seen), covered(np.array([ground.seen]), grid)
     landslides = landslides[shapely.area(landslides) > 0]
     x, y = shapely.get_coordinates(shapely.point_on_surface(landslides)).T
     columns, rows = ~grid.transform @ (x, y)

@@ -60,15 +60,6 @@ class Ground:
             tell(source.path, logging.WARNING, message)
         return source.crs or self.stored_crs
 
-    def seen_parts(self, shapes: Shapes) -> Shapes:
-        """What was seen of each shape."""
-        parts = shapes.copy()
-        crossing = ~shapely.covers(self.seen, shapes)
-        parts[crossing] = shapely.Polygon()
-        crossing[crossing] = shapely.intersects(self.seen, shapes[crossing])
-        parts[crossing] = shapely.intersection(shapes[crossing], self.seen)
-        return parts
-
 
 def read_ground(inventory: Path, aoi: Sequence[Path]) -> Ground:
     """`aoi` says what was mapped, or narrows what a result's coverage says."""

@@ -1,12 +1,13 @@
 """Which features the landslides hit, and how much of each."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from landslip.exposure.ground import Ground
+from landslip.exposure.plane import clipped
 from landslip.exposure.tables import Indices
 from landslip.imagery.placing import Numbers
 from landslip.imagery.polygons import Shapes
@@ -34,7 +35,7 @@ class Reach:
         self._scales = ground.plane.scale_at(ground.landslides)
         self._grown = np.full(len(ground.landslides), None) if buffer else ground.landslides
         self._union = lru_cache(4096)(lambda own: shapely.union_all(self._grown[list(own)]))
-        shapely.prepare(ground.landslides)
+        shapely.prepare(self._grown)
 
     def hits(self, shapes: Shapes) -> Hits:
         """Of shapes on the plane."""
@@ -54,8 +55,8 @@ class Reach:
             within = np.zeros(len(rows), bool)
             within[owners[shapely.covers(self._grown[landslides], shapes[features])]] = True
             cut = (dimensions > 0) & ~within[part_owners]
-            covers = [self._union(group) for group in groups[part_owners[cut]]]
-            parts[cut] = shapely.intersection(parts[cut], np.array(covers, object))
+            unions = np.array([self._union(group) for group in groups[part_owners[cut]]], object)
+            parts[cut] = clipped(parts[cut], unions)
             plane, lines, polygons = self._ground.plane, dimensions == 1, dimensions == 2
             np.add.at(length, part_owners[lines], plane.lengths(parts[lines]))
             np.add.at(area, part_owners[polygons], plane.areas(parts[polygons]))
@@ -64,19 +65,17 @@ class Reach:
     def _pairs(self, shapes: Shapes) -> tuple[Indices, Indices, Numbers]:
         """Each feature and landslide that are within the buffer, in order, and their distance."""
         farthest = (self.buffer + _SLACK) / self._scales.min(initial=1)
-        left, bottom, right, top = shapely.bounds(shapes).T
-        boxes = shapely.box(left - farthest, bottom - farthest, right + farthest, top + farthest)
-        features, landslides = self._ground.tree.query(boxes)
-        outlines, limits = self._ground.landslides, (self.buffer + _SLACK) / self._scales
-        near = shapely.dwithin(outlines[landslides], shapes[features], limits[landslides])
-        order = np.lexsort((landslides[near], features[near]))
-        features, landslides = features[near][order], landslides[near][order]
-        metres: Any = np.zeros(len(features))
+        pairs = self._ground.tree.query(shapes, "dwithin", farthest)
+        features, landslides = pairs[:, np.lexsort(pairs[::-1])]
+        metres = np.zeros(len(features))
         if self.buffer:
-            gaps = shapely.shortest_line(outlines[landslides], shapes[features])
-            apart = ~shapely.intersects(outlines[landslides], shapes[features])
-            metres = shapely.length(gaps) * self._scales[landslides] * apart
-        return features, landslides, metres
+            own, outlines = shapes[features], self._ground.landslides[landslides]
+            shapely.prepare(own)
+            apart = ~shapely.intersects(own, outlines)
+            gaps = shapely.shortest_line(own[apart], outlines[apart])
+            metres[apart] = shapely.length(gaps) * self._scales[landslides[apart]]
+        near = metres <= self.buffer + _SLACK
+        return features[near], landslides[near], metres[near]
 
     def _grow(self, landslides: Indices) -> None:
         new = np.unique(landslides[shapely.is_missing(self._grown[landslides])])

@@ -43,7 +43,10 @@ class Plane:
             return cls(own, (np.nan,) * 4, None)
         if not (own.is_geographic or own.is_projected):
             return cls(own, _bounds(layers, own), None)
-        boxes = [layer._replace(shapes=shapely.envelope(layer.shapes)) for layer in layers]
+        boxes = [
+            layer._replace(shapes=shapely.envelope(shapely.get_parts(layer.shapes)))
+            for layer in layers
+        ]
         degrees = shapely.get_coordinates(np.concatenate([in_crs(box, WGS84) for box in boxes]))
         east = float(np.angle(np.exp(1j * np.radians(degrees[:, 0])).sum(), deg=True))
         north = float(degrees[:, 1].min() + degrees[:, 1].max()) / 2
@@ -100,11 +103,9 @@ class Plane:
         if layer.crs == self.crs:
             return shapes, whole
         if (window := self._window(layer, margin)) is not None:
-            shapely.prepare(window)
-            whole = shapely.covers(window, shapes)
-            crossing = ~whole & shapely.intersects(window, shapes)
-            shapes[crossing] = shapely.intersection(shapes[crossing], window)
-            shapes[~whole & ~crossing] = None
+            shapes = clipped(shapes, window)
+            whole = shapely.covers(window, layer.shapes)
+            shapes[shapely.is_empty(shapes)] = None
         # Reprojection can make rings cross where they had touched.
         return mended(in_crs(layer._replace(shapes=shapes), self.crs)), whole
 
@@ -137,6 +138,17 @@ class Plane:
     @cached_property
     def _grid(self) -> Grid:
         return Grid((0, 0), crs=self.crs)
+
+
+def clipped(shapes: Shapes, covers: Any) -> Shapes:
+    """As `intersection`, with one geometry or one each, but quick unless an edge is crossed."""
+    shapely.prepare(covers)
+    covers, parts = np.broadcast_to(np.array(covers, object), shapes.shape), shapes.copy()
+    crossing = ~shapely.covers(covers, shapes)
+    parts[crossing] = shapely.Polygon()
+    crossing[crossing] = shapely.intersects(covers[crossing], shapes[crossing])
+    parts[crossing] = shapely.intersection(shapes[crossing], covers[crossing])
+    return parts
 
 
 def mended(shapes: Shapes) -> Shapes:

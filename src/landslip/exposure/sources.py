@@ -18,7 +18,7 @@ from rasterio.crs import CRS
 from landslip.errors import DatasetError
 from landslip.exposure import point_csv
 from landslip.exposure.code_pages import layer_encoding
-from landslip.exposure.plane import mended
+from landslip.exposure.plane import WGS84, mended
 from landslip.exposure.tables import DATABASES, Indices, Table, read_table, stacked
 from landslip.imagery.polygons import Shapes
 from landslip.imagery.vector_layers import Layer, _chosen, _layers, _rows, tell
@@ -39,7 +39,9 @@ class Source(NamedTuple):
     layer: str
     """Empty where the whole file is meant."""
     geometry: NDArray[Any]
+    """WKB without heights, or None."""
     crs: CRS | None
+    has_z: bool
     take: Callable[[Indices], Table]
 
     def shapes(self, rows: slice = slice(None)) -> Shapes:
@@ -59,15 +61,14 @@ class Source(NamedTuple):
 
     def kind(self) -> str:
         """The narrowest type of layer that holds every geometry."""
-        ids, heights = set(), False
+        ids = set()
         for batch in batches(len(self.geometry)):
             shapes = shapely.from_wkb(self.geometry[batch], on_invalid="fix")
             ids |= set(np.unique(shapely.get_type_id(shapes)).tolist()) - {-1}
-            heights |= shapely.has_z(shapes).any()
         kinds = {_KINDS.get(own) for own in ids}
         if len(kinds) != 1 or None in kinds:
             return "Unknown"
-        return f"{'Multi' * (max(ids) > 3)}{kinds.pop()}{' Z' * int(heights)}"
+        return f"{'Multi' * (max(ids) > 3)}{kinds.pop()}{' Z' * self.has_z}"
 
 
 def batches(count: int) -> list[slice]:
@@ -115,11 +116,12 @@ def read_areas(path: Path) -> tuple[Source, Table, Shapes, Indices]:
 
 def _of_points(path: Path) -> Source:
     table = point_csv.read_points(path)
-    return Source(path, "", table.geometry, CRS.from_epsg(4326), table.take)
+    return Source(path, "", table.geometry, WGS84, False, table.take)
 
 
 def _open(path: Path, layers: list[Layer], name: str) -> Source:
     first = layers[0]
+    has_z = first.kind.endswith(" Z")
     with _reading(path):
         read = [_rows(path, layer, None, False) for layer in layers]
         encoding = layer_encoding(path, first)
@@ -132,9 +134,10 @@ def _open(path: Path, layers: list[Layer], name: str) -> Source:
                 with _reading(path):
                     return read_table(first, encoding, fids[rows])
         else:
-            take = stacked([read_table(layer, encoding) for layer in layers]).take
+            table = stacked([read_table(layer, encoding) for layer in layers])
+            take, has_z = table.take, bool(np.any(table.geometry != geometry))
     crs = CRS.from_user_input(read[0].crs) if read[0].crs else None
-    return Source(path, name, geometry, crs, take)
+    return Source(path, name, geometry, crs, has_z, take)
 
 
 @contextmanager

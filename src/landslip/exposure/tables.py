@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ Indices = NDArray[np.intp]
 
 DATABASES = (".gpkg", ".gdb", ".sqlite")
 
+_GDAL_UTC = 100
 _NAMING = re.compile(r"(?i)name|^nom|naam|nazwa|^adm\d_[a-z]{2}$|district|title|label|名|назв")
 
 
@@ -33,7 +34,7 @@ class Table:
     datetimes: frozenset[str] = frozenset()
     """Columns that are held as ISO text, since NumPy has no time zones."""
     key: str | None = None
-    """The column that is the file's primary key."""
+    """The column that was a database's primary key."""
 
     def take(self, rows: Indices) -> "Table":
         columns = {name: column[rows] for name, column in self.columns.items()}
@@ -86,8 +87,8 @@ def read_table(layer: Layer, encoding: str | None, fids: NDArray[np.int64] | Non
             column[~column.mask] = [exact[own] for own in ids[~column.mask].tolist()]
         columns[name] = column
     key = pyogrio.read_info(*opened)["fid_column"] if layer.suffix in DATABASES else None
-    if key in columns:
-        key = None
+    if key:
+        (key,) = distinct(["source_fid" if key == "fid" else key], columns)
     timed = frozenset(meta["fields"][np.equal(meta["ogr_types"], "OFTDateTime")] if columns else ())
     return Table(geometry, ({key: np.ma.array(ids)} if key else {}) | columns, timed, key)
 
@@ -147,7 +148,7 @@ def append_table(path: Path, layer: str, table: Table, kind: str, crs: str | Non
         crs=crs,
         append=path.exists(),
         dataset_options={} if path.exists() else {"VERSION": "1.2"},
-        layer_options={"FID": table.key or key, "GEOMETRY_NAME": geometry},
+        layer_options={"FID": key, "GEOMETRY_NAME": geometry},
         gdal_tz_offsets=offsets,
     )
 
@@ -159,11 +160,11 @@ def require_rows(path: Path, layer: str, count: int) -> None:
 
 
 def _times(column: Column) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Local times, and GDAL's codes for their zones: 0 for none, else 100 + quarters of an hour."""
+    """With GDAL's codes for their zones. A GeoPackage holds those that have one in UTC."""
     times, zones = np.full(len(column), "NaT", "M8[ms]"), np.zeros(len(column), int)
     for row in np.flatnonzero(~np.ma.getmaskarray(column)):
         time = datetime.fromisoformat(column[row])
+        if time.tzinfo:
+            time, zones[row] = time.astimezone(UTC), _GDAL_UTC
         times[row] = time.replace(tzinfo=None)
-        if (offset := time.utcoffset()) is not None:
-            zones[row] = 100 + offset // timedelta(minutes=15)
     return times, zones

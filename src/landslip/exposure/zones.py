@@ -9,6 +9,7 @@ import shapely
 from landslip.errors import DatasetError, OptionError
 from landslip.exposure.figures import Totals, ZoneImpact
 from landslip.exposure.ground import Ground
+from landslip.exposure.plane import clipped
 from landslip.exposure.sources import read_areas
 from landslip.exposure.tables import Indices, Table, append_table, nulls, require_rows, texts
 from landslip.imagery.placing import Numbers
@@ -21,10 +22,6 @@ _DIGITS = 9
 """Of a share. Beyond them it is only rounding, which must not decide a tie."""
 
 
-_ALL = 1e-6
-"""A zone that lacks less than this share is all mapped, but for reprojection."""
-
-
 class Zones:
     def __init__(self, path: Path, name_column: str | None) -> None:
         self._source, self._table, self._shapes, rows = read_areas(path)
@@ -35,15 +32,16 @@ class Zones:
     def assess(self, ground: Ground, path: Path) -> tuple[list[ZoneImpact], Totals]:
         """Write them to a GeoPackage. Returns each one's figures, and those of what is in none."""
         crs, plane = ground.crs_of(self._source), ground.plane
-        zones, _ = plane.laid(Polygons(self._source.path, self._shapes, crs))
+        zones, whole = plane.laid(Polygons(self._source.path, self._shapes, crs))
         counts, areas, rest = _share_out(ground, zones)
         mapped = nulls(len(zones), float)
         if ground.seen is not None:
-            seen = ground.seen_parts(zones)
+            seen = clipped(zones, ground.seen)
             some = shapely.area(seen) > 0
             mapped[:] = 0
             share = plane.areas(seen[some]) / plane.areas(self._shapes[some], crs)
-            mapped[some] = np.where(share > 1 - _ALL, 1, share)
+            mapped[some] = np.minimum(share, 1)
+            mapped[whole & shapely.covers(ground.seen_with_edge, zones)] = 1
         added = {
             "count": np.ma.array(counts),
             "area_m2": np.ma.array(areas),
@@ -66,18 +64,15 @@ class Zones:
 def _share_out(ground: Ground, zones: Shapes) -> tuple[Indices, Numbers, Totals]:
     """A landslide counts in the zone that has most of it, or of equals the first."""
     owners, landslides = ground.tree.query(zones, predicate="intersects")
-    shapely.prepare(zones)
     outlines = ground.landslides
-    pieces = outlines[landslides]
-    cut = ~shapely.covers(zones[owners], pieces)
-    pieces[cut] = shapely.intersection(pieces[cut], zones[owners[cut]])
+    pieces = clipped(outlines[landslides], zones[owners])
     shares = shapely.area(pieces) / shapely.area(outlines[landslides])
     order = np.lexsort((owners, -shares.round(_DIGITS), landslides))
     order = order[shares[order].round(_DIGITS) > 0]
     counted, firsts = np.unique(landslides[order], return_index=True)
     outside = np.ones(len(outlines))
     for landslide, own in zip(counted, np.split(order, firsts[1:]), strict=False):
-        if len(own) > 1 and cut[own].all():  # zones may overlap
+        if len(own) > 1:  # zones may overlap
             inside = shapely.union_all(pieces[own]).area / outlines[landslide].area
         else:
             inside = shares[own[0]]
