@@ -115,7 +115,7 @@ def test_damage_is_an_error(tmp_path):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("name,code,lon,lat\nÉcole,007,{x},{y}\nlost,1,,\n", "utf-8"),
+        ("name,code,lon,lat\nÉcole,007,{x},{y}\nlost,1,NA,#N/A\n", "utf-8"),
         ("name,code,Longitude (°),Latitude (°)\r\nÉcole,007,{x}° E,{y}N\r\nlost\r\n", "utf-8-sig"),
         ("sep=;\nSchools;;;\n\nname;code;LAT;LONG\nÉcole;007;{y,};{x,}\n;;;\nlost;;;\n", "cp1252"),
         ("name\tcode\tX\tY\nÉcole\t007\t{x}\t{y}\nlost\t1\t\t\n", "utf-16"),

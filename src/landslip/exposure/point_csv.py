@@ -22,6 +22,7 @@ _AXES = (
 )
 """In order of preference."""
 
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
 _TITLE_ROWS = 20
 _DEGREES = re.compile(r"([+\-−]?)(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?\s*°?\s*([nsew]?)")
 
@@ -78,7 +79,7 @@ def _layout(path: Path, text: str) -> tuple[str, int, list[int]]:
 
 def _degrees(cell: str, axis: int, path: Path, line: int) -> float:
     """NaN for an empty cell."""
-    if not cell.strip():
+    if cell.strip().lower() in _MISSING:
         return np.nan
     if match := _DEGREES.fullmatch(cell.strip().lower()):
         sign, digits, exponent, side = match.groups("")

@@ -55,7 +55,8 @@ class Table:
             return exact
         filled = [name for name in variety if variety[name]]
         likely = [name for name in filled if _NAMING.search(name)]
-        return max(likely or filled, key=variety.__getitem__, default=None)
+        worded = [name for name in filled if not self.columns[name].compressed()[0].isdigit()]
+        return max(likely or worded, key=variety.__getitem__, default=None)
 
 
 def texts(values: Sequence[str | None]) -> Column:
