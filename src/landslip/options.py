@@ -146,6 +146,11 @@ class ReportOptions(Options):
     author: str | None = option("TEXT", "Who made the inventory.")
 
 
+class ReviewOptions(Options):
+    port: int = option("N", "On this computer. Default: any that is free.", 0, ge=0, le=65535)
+    no_browser: bool = option("", "Only print the link.", False)
+
+
 class UpdateOptions(Options):
     edits: Path | None = option("FILE", "A corrected copy of the layer of landslides.")
     checked: Path | None = option(

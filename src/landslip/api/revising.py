@@ -1,14 +1,14 @@
-"""`update` and `sample`: from a first draft to a checked inventory that knows its error."""
+"""`update`, `sample` and `impact`: from a first draft to a checked inventory, and what it means."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from landslip.api.docstrings import documented
 from landslip.api.inputs import as_paths
-from landslip.files import StrPath
+from landslip.files import StrPath, StrPaths
 from landslip.options import POINTS, Device, Precision
 from landslip.progress import Progress, silent
 
@@ -89,3 +89,36 @@ def sample(
     from landslip.revision.operations import sample_result
 
     return sample_result(Path(result), keywords, progress)
+
+
+@documented
+def impact(
+    result: StrPath,
+    output: StrPath | None = None,
+    *,
+    assets: StrPaths | None = None,
+    zones: StrPath | None = None,
+    zone_name: str | None = None,
+    buffer: float | None = None,
+    density: float | None = None,
+    aoi: StrPaths | None = None,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Say which assets were hit, and give totals by zone and a density raster.
+
+    A result remembers the options, and every `update` brings its impact up to date.
+
+    Args:
+        result: The folder that detect wrote, or any file of polygons.
+        output: The folder to write into. Default: the result's own.
+        aoi: For another's inventory: the ground that was mapped.
+
+    Returns:
+        For each asset file what is hit and what is unknown, and for each zone its totals.
+    """
+    keywords = dict(locals())
+    from landslip.revision.operations import assess_result
+
+    with as_paths(keywords) as given:
+        return assess_result(Path(result), given, progress)

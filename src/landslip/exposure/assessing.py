@@ -17,12 +17,13 @@ from landslip.exposure.hits import Reach
 from landslip.exposure.sources import asset_layers
 from landslip.files import replacing, writing_to
 from landslip.imagery.vector_paths import file_of
+from landslip.inventory.contents import IMPACT
 from landslip.inventory.formats import distinct
-from landslip.inventory.vectors import _writing
+from landslip.inventory.vectors import writing_vectors
 from landslip.options import ImpactOptions
 from landslip.progress import Progress, silent
 
-GEOPACKAGE, DENSITY = "impact.gpkg", "density.tif"
+GEOPACKAGE, DENSITY = IMPACT
 
 _RESERVED = re.compile(r"(?i)gpkg|sqlite_|rtree_|layer_styles$|\W")
 """A GeoPackage's layer may not begin so."""
@@ -63,7 +64,7 @@ def assess(
     }
     with writing_to(folder):
         if layers or districts:
-            with replacing(folder / GEOPACKAGE) as path, _writing(path):
+            with replacing(folder / GEOPACKAGE) as path, writing_vectors(path):
                 path.unlink(missing_ok=True)  # a killed run's would be added to
                 reach = Reach(ground, options.buffer)
                 names = _layer_names([(file, layer) for file, layer, _ in layers])

@@ -7,7 +7,7 @@ from pathlib import Path
 from landslip.exposure.assessing import DENSITY, GEOPACKAGE, assess, protect_inputs
 from landslip.exposure.figures import Impact
 from landslip.files import read_json, sha256, working_in, write_json
-from landslip.inventory.folder import _remove_or_set_aside
+from landslip.inventory.contents import make_way
 from landslip.options import ImpactOptions
 from landslip.progress import Progress, silent
 
@@ -35,7 +35,7 @@ def assess_into(
         ours = [*earlier.values(), sha256(folder / RECORD)] if isinstance(earlier, dict) else []
         for path in outputs:
             if path.exists():
-                _remove_or_set_aside([path], ours)
+                make_way([path], [*impact["files"], RECORD], ours)
         for name in (*impact["files"], RECORD):
             (stage / name).replace(folder / name)
     return impact

@@ -84,7 +84,7 @@ def on_one_grid(path: Path, own: Grid, grid: Grid) -> bool:
     return False
 
 
-def _unwrapped(own: Grid, grid: Grid) -> CRS | None:
+def unwrapped(own: Grid, grid: Grid) -> CRS | None:
     """`own`'s CRS, in which longitudes go on past 180° if either grid's do."""
 
     def longitudes(of: Grid) -> list[float]:
@@ -131,7 +131,7 @@ class RasterOverlay:
             return dataset
         return WarpedVRT(
             dataset,
-            src_crs=_unwrapped(grid_of(dataset), self._grid),
+            src_crs=unwrapped(grid_of(dataset), self._grid),
             crs=self._grid.crs,
             transform=self._grid.transform,
             height=self._grid.shape[0],

@@ -16,7 +16,7 @@ from rasterio.warp import Resampling, reproject
 
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
-from landslip.imagery.overlay import _unwrapped
+from landslip.imagery.overlay import unwrapped
 from landslip.imagery.placing import Placer, placer
 
 Shift = tuple[float, float]
@@ -137,7 +137,7 @@ class Warp:
             planes,
             warped,
             src_transform=_unmistakable(cropped(self.source, part).transform),
-            src_crs=_unwrapped(self.source, self.target),
+            src_crs=unwrapped(self.source, self.target),
             src_nodata=fill if smooth and (planes == fill).any() else None,
             dst_transform=_unmistakable(cropped(self.target, box).transform),
             dst_crs=self.target.crs,

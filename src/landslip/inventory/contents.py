@@ -68,17 +68,21 @@ def clear_the_way(
     """
     for whole in WHOLES:
         paths = [folder / name for name in whole if (folder / name).exists()]
-        if not paths or whole[0] not in (*coming, *ours.values()) or set(spared) & set(whole):
-            continue
-        journals, sidecars = _beside(paths, _JOURNALS), _beside(paths, _SIDECARS)
-        if journals or not all(p.suffix in _INDEXES or sha256(p) in ours for p in paths):
-            aside = aside_names([*paths, *journals, *sidecars])
-            for file, target in aside.items():
-                file.rename(target)
-            log.warning("%s holds edits, so it is kept as %s.", paths[0], aside[paths[0]].name)
-        else:
-            for path in (*(path for path in paths if path.name not in coming), *sidecars):
-                path.unlink()
+        if paths and whole[0] in (*coming, *ours.values()) and not set(spared) & set(whole):
+            make_way(paths, coming, ours)
+
+
+def make_way(paths: Sequence[Path], coming: Collection[str], ours: Collection[str]) -> None:
+    """For files that belong together. One that is about to be replaced stays until it is."""
+    journals, sidecars = _beside(paths, _JOURNALS), _beside(paths, _SIDECARS)
+    if journals or not all(path.suffix in _INDEXES or sha256(path) in ours for path in paths):
+        aside = aside_names([*paths, *journals, *sidecars])
+        for file, target in aside.items():
+            file.rename(target)
+        log.warning("%s holds edits, so it is kept as %s.", paths[0], aside[paths[0]].name)
+    else:
+        for path in (*(path for path in paths if path.name not in coming), *sidecars):
+            path.unlink()
 
 
 def aside_names(files: Sequence[Path]) -> dict[Path, Path]:

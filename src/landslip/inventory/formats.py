@@ -20,7 +20,7 @@ from landslip.imagery.placing import to_degrees
 from landslip.imagery.polygons import Shapes, vector_path
 from landslip.imagery.vector_paths import LAYER
 from landslip.inventory.kmz import MEASURES, Columns, write_kmz
-from landslip.inventory.vectors import _require, _writing, positions
+from landslip.inventory.vectors import positions, require_count, writing_vectors
 
 SHORT_NAMES = {
     "perimeter_m": "perim_m",
@@ -103,7 +103,7 @@ def _copy(geopackage: Path, info: dict[str, Any], path: Path) -> None:
     query = f"SELECT {', '.join(f'{own} AS {quoted(name)}' for own, name in pairs)} FROM {LAYER}"
     # RFC 7946 has GDAL reproject to WGS 84 and cut at 180°. Its usual 1 cm is coarse for drones.
     options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9"} if geojson else {}
-    with _writing(path):
+    with writing_vectors(path):
         with pyogrio.raw.open_arrow(vector_path(geopackage), sql=query, batch_size=2000) as opened:
             meta, stream = opened
             pyogrio.raw.write_arrow(
@@ -115,7 +115,7 @@ def _copy(geopackage: Path, info: dict[str, Any], path: Path) -> None:
                 crs=info["crs"],
                 layer_options=options,
             )
-        _require(path, info["features"])
+        require_count(path, info["features"])
 
 
 def _columns(geopackage: Path, info: dict[str, Any]) -> Columns:

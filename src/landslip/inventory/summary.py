@@ -153,6 +153,7 @@ class Revised(TypedDict, total=False):
     estimate: Estimate
     learning: dict[str, Any]
     impact: dict[str, Any]
+    impact_options: dict[str, Any]
     done: dict[str, int]
     """What the last update did."""
 

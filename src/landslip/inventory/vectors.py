@@ -22,7 +22,7 @@ from landslip.inventory.outlines import Outlines
 
 def append_landslides(path: Path, grid: Grid, outlines: Outlines, fields: Fields) -> None:
     """Add features in the scene's coordinates, making the file if there is none. NaN is null."""
-    with _writing(path):
+    with writing_vectors(path):
         pyogrio.raw.write(
             vector_path(path),
             shapely.to_wkb(to_map(outlines.polygons, grid)),
@@ -34,7 +34,7 @@ def append_landslides(path: Path, grid: Grid, outlines: Outlines, fields: Fields
             crs=grid.crs.to_wkt() if grid.crs else None,
             dataset_options={"VERSION": "1.2"},  # older QGIS warns of anything newer
         )
-        _require(path, outlines.ids.max(initial=0))
+        require_count(path, outlines.ids.max(initial=0))
 
 
 def positions(grid: Grid, polygons: NDArray[Any]) -> Fields:
@@ -45,14 +45,14 @@ def positions(grid: Grid, polygons: NDArray[Any]) -> Fields:
     return dict(zip("xy", grid.transform @ (columns, rows), strict=True))
 
 
-def _require(path: Path, count: int) -> None:
+def require_count(path: Path, count: int) -> None:
     """GDAL can close a file on a full disk without an error."""
     if pyogrio.read_info(vector_path(path), 0, force_feature_count=True)["features"] != count:
         raise OSError(errno.EIO, "some polygons were lost; the disk may be full")
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing_vectors(path: Path) -> Iterator[None]:
     try:
         yield
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:

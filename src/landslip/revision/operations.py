@@ -1,4 +1,4 @@
-"""The work of `update` and `sample`."""
+"""The work of `update`, `sample` and `impact`."""
 
 import logging
 from collections.abc import Mapping
@@ -7,13 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from landslip.errors import ModelError, OptionError
+from landslip.imagery.raster import gdal_settings
+from landslip.imagery.vector_paths import is_folder
+from landslip.inventory.contents import FILES, summary_beside
 from landslip.inventory.landslides import Criteria, require_metres
+from landslip.inventory.pending import tell_of_edits
 from landslip.inventory.rasters import MaskFile
+from landslip.inventory.result import result_folder
 from landslip.inventory.summary import Summary
 from landslip.model.file import Model, load_model
 from landslip.options import (
     CriteriaOptions,
     Hardware,
+    ImpactOptions,
     ModelOptions,
     OutputOptions,
     ReadOptions,
@@ -81,7 +87,7 @@ def update_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -
             Redraft(update.editor).replace()
         if scenes and (model := model or own):
             Remapper(update, model, hardware, stack).newer(scenes, several, reading)
-        return _finished(update)
+        return update.commit()
 
 
 def sample_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -> Summary:
@@ -90,7 +96,42 @@ def sample_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -
         take_in_and_tell(update)
         drawn = add_sample(update.file, update.measurer, update.landslides(), options, overwrite)
         update.summary["sample"] = drawn
-        return _finished(update)
+        return update.commit()
+
+
+def assess_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -> dict[str, Any]:
+    """`impact`: into the result, unless `output` is given or the path is any other file."""
+    options, aoi, output = (
+        ImpactOptions.of(keywords),
+        ReadOptions.of(keywords).aoi,
+        keywords["output"],
+    )
+    ours = is_folder(path) or (path.name == FILES["polygons"] and summary_beside(path))
+    if (
+        ours
+        and not aoi
+        and (output is None or Path(output).resolve() == result_folder(path).resolve())
+    ):
+        with updating(path, Hardware.of(keywords).threads, progress) as update:
+            take_in_and_tell(update)
+            if not options.model_fields_set:
+                options = ImpactOptions.of(update.summary.get("impact_options", {}))
+            summary = update.commit(options)
+        return summary["impact"] | {"folder": summary["folder"]}
+    if output is None:
+        cause = (
+            "--aoi is for an inventory with no coverage"
+            if ours
+            else f"{path} is no result of Landslip's"
+        )
+        raise OptionError(f"{cause}. Give a folder to write into as -o.")
+    if ours:
+        tell_of_edits(folder := result_folder(path))
+        path = folder / FILES["polygons"]
+    from landslip.exposure.standalone import assess_into
+
+    with gdal_settings():
+        return {**assess_into(path, Path(output), options, aoi, progress), "folder": str(output)}
 
 
 def take_in_and_tell(update: Update) -> None:
@@ -105,8 +146,3 @@ def _set_criteria(update: Update, asked: CriteriaOptions, model: Model | None) -
     threshold = model.card.threshold if model else summary["threshold"]
     criteria = Criteria.of(asked, threshold, summary["min_area_m2"])
     summary["threshold"], summary["min_area_m2"] = criteria.threshold, criteria.min_area
-
-
-def _finished(update: Update) -> Summary:
-    update.settle()
-    return update.commit()

@@ -39,11 +39,13 @@ from landslip.inventory.result import Result, open_result, result_folder
 from landslip.inventory.runs import NO_RUNS, Runs, pitch_of
 from landslip.inventory.style import add_styles
 from landslip.inventory.summary import Summary
+from landslip.options import ImpactOptions
 from landslip.progress import Progress
 from landslip.report.scene import kept_thumbnail, write_report
 from landslip.revision.baseline import read_baseline, restore_layers
 from landslip.revision.copies import add_checked, lay_over
 from landslip.revision.edits import Editor
+from landslip.revision.impacts import add_impact, renew_impact
 from landslip.revision.measuring import measurer_of
 from landslip.revision.sampled import assess, note_edits, restore_points
 from landslip.version import __version__
@@ -103,8 +105,16 @@ class Update:
         """The pixels of all, as they now stand."""
         return ground_of(self.file.read(LANDSLIDES).shapes, self.result.grid)
 
-    def settle(self) -> None:
-        """Bring the staged GeoPackage to rest, and the summary's figures into line with it."""
+    def commit(self, impact: ImpactOptions | None = None) -> Summary:
+        """Bring all else into line with the GeoPackage, and make this the result."""
+        self._settle()
+        if impact:
+            add_impact(self.result, impact, self.progress)
+        else:
+            renew_impact(self.result, self.progress)
+        return self._publish()
+
+    def _settle(self) -> None:
         self._confirm_checked()
         add_styles(self.file)
         self.file.sql.execute("COMMIT")
@@ -117,8 +127,7 @@ class Update:
             if estimate := assess(summary["sample"], points, self._marked, grid):
                 summary["estimate"] = estimate
 
-    def commit(self) -> Summary:
-        """Once it is settled."""
+    def _publish(self) -> Summary:
         grid, summary, stage = self.result.grid, self.summary, self.stage
         seen, pitch = ground_of(self.result.coverage.ground(MAPPED), grid), pitch_of(grid.shape[1])
         tiles = grid.box.tiles()

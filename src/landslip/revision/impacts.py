@@ -1,0 +1,59 @@
+"""Keeping a result's impact in line with its landslides."""
+
+import logging
+from pathlib import Path
+from typing import Any, cast
+
+from landslip.errors import LandslipError
+from landslip.imagery.vector_paths import file_of
+from landslip.inventory.contents import IMPACT
+from landslip.inventory.result import Result
+from landslip.options import ImpactOptions
+from landslip.progress import Progress
+
+log = logging.getLogger(__name__)
+
+
+def add_impact(result: Result, options: ImpactOptions, progress: Progress) -> None:
+    """Into a staged result. Its summary remembers the options."""
+    from landslip.exposure.assessing import assess, protect_inputs
+
+    protect_inputs(
+        result.geopackage, options, (), [(result.home or result.folder) / n for n in IMPACT]
+    )
+    _drop(result)
+    result.summary["impact"] = cast(
+        Any, assess(result.geopackage, result.folder, options, (), progress)
+    )
+    whole = {
+        "assets": tuple(map(Path.absolute, options.assets)),
+        "zones": options.zones and options.zones.absolute(),
+    }
+    result.summary["impact_options"] = options.model_copy(update=whole).model_dump(mode="json")
+
+
+def renew_impact(result: Result, progress: Progress) -> None:
+    """If its files cannot be read now, it is withdrawn until they can: stale figures would mislead."""
+    if not (stored := result.summary.get("impact_options")):
+        return
+
+    def found(name: str) -> str:
+        file = file_of(Path(name))
+        return name.replace(str(file), str(result.find(file)), 1)
+
+    moved = {
+        "assets": list(map(found, stored["assets"])),
+        "zones": stored["zones"] and found(stored["zones"]),
+    }
+    try:
+        add_impact(result, ImpactOptions.of(stored | moved), progress)
+    except LandslipError as error:
+        _drop(result)
+        log.warning("The impact cannot be brought up to date, so it is withdrawn. %s", error)
+
+
+def _drop(result: Result) -> None:
+    result.summary.pop("impact", None)
+    for name in IMPACT:
+        result.summary["files"].pop(name, None)
+        (result.folder / name).unlink(missing_ok=True)
