@@ -3,9 +3,11 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from landslip.imagery import web
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.synthetic import draw_hillside
 from tests.helpers import SHARED, write_raster
+from tests.server import Server
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in two processes already
 
@@ -44,3 +46,13 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the real imagery in ../shared/data is not here")
     return SHARED
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """It serves `tmp_path / "served"`, and Landslip hardly pauses between attempts."""
+    monkeypatch.setattr(web, "PAUSES", (0.001,) * len(web.PAUSES))
+    monkeypatch.setattr(web, "TIMEOUT", 10)
+    (tmp_path / "served").mkdir()
+    with Server(tmp_path / "served") as running:
+        yield running

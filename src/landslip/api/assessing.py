@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from landslip.api.docstrings import documented
-from landslip.files import StrPath, StrPaths
+from landslip.api.inputs import Area, Areas, Raster, as_paths
+from landslip.files import StrPath
 from landslip.options import MATCH_IOU, Clouds, Device, Precision, Window
 from landslip.progress import Progress, silent
 
@@ -17,16 +17,16 @@ if TYPE_CHECKING:
 
 @documented
 def score(
-    prediction: StrPath,
-    truth: StrPath,
+    prediction: Area,
+    truth: Area,
     *,
     output: StrPath | None = None,
     overwrite: bool = False,
     threshold: float | None = None,
     match_iou: float = MATCH_IOU,
     pixel_size: float | None = None,
-    aoi: StrPaths | None = None,
-    exclude: StrPaths | None = None,
+    aoi: Areas | None = None,
+    exclude: Areas | None = None,
     where: str | None = None,
     landslide_value: float | None = None,
     ignore_value: float | None = None,
@@ -48,19 +48,20 @@ def score(
     keywords = dict(locals())
     from landslip.assessment.scores import score_results
 
-    return score_results(Path(prediction), Path(truth), keywords, progress)
+    with as_paths(keywords) as given:
+        return score_results(given["prediction"], given["truth"], given, progress)
 
 
 @documented
 def evaluate(
-    dataset: StrPath,
+    dataset: Raster,
     *,
     model: StrPath | None = None,
-    labels: StrPath | None = None,
+    labels: Area | None = None,
     output: StrPath | None = None,
     overwrite: bool = False,
-    aoi: StrPaths | None = None,
-    exclude: StrPaths | None = None,
+    aoi: Areas | None = None,
+    exclude: Areas | None = None,
     threshold: float | None = None,
     min_area: float | None = None,
     clouds: Clouds = "auto",
@@ -93,15 +94,17 @@ def evaluate(
     keywords = dict(locals())
     from landslip.assessment.scores import evaluate_model
 
-    return evaluate_model(Path(dataset), keywords, progress)
+    with as_paths(keywords) as given:
+        return evaluate_model(given["dataset"], given, progress)
 
 
 @documented
 def inspect(
-    path: StrPath | None = None,
+    path: Raster | None = None,
     *,
+    dates: str | tuple[str, str] | None = None,
     model: StrPath | None = None,
-    labels: StrPath | None = None,
+    labels: Area | None = None,
     val: StrPath | None = None,
     sheet: StrPath | None = None,
     where: str | None = None,
@@ -111,14 +114,15 @@ def inspect(
     range: tuple[float, float] | None = None,
     pixel_size: float | None = None,
     nodata: float | None = None,
-    aoi: StrPaths | None = None,
-    exclude: StrPaths | None = None,
+    aoi: Areas | None = None,
+    exclude: Areas | None = None,
     progress: Progress = silent,
 ) -> dict[str, Any]:
     """Show how a scene, a data set or a model will be read.
 
     Args:
-        path: A scene, a folder of them, a data set or a model. Default: the bundled model.
+        path: A scene, a folder or a catalogue of them, a data set or a model. Default: the bundled
+            model.
         val: Look for duplicates between this data set and the first.
 
     Returns:
@@ -127,6 +131,7 @@ def inspect(
     keywords = dict(locals())
     from landslip.assessment.inspection import describe_imagery, describe_model
 
-    if path is None or Path(path).suffix.lower() == ".landslip":
-        return describe_model(path or model)
-    return describe_imagery(Path(path), keywords, progress)
+    with as_paths(keywords) as given:
+        if path is None or given["path"].suffix.lower() == ".landslip":
+            return describe_model(given["path"] or model)
+        return describe_imagery(given["path"], given, progress)

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from landslip.api.docstrings import documented
+from landslip.api.inputs import Area, Areas, Raster, as_paths
 from landslip.errors import require_training_extra
-from landslip.files import StrPath, StrPaths
+from landslip.files import StrPath
 from landslip.options import Device
 from landslip.progress import Progress, silent
 
@@ -19,17 +20,17 @@ if TYPE_CHECKING:
 
 @documented
 def train(
-    dataset: StrPath,
+    dataset: Raster,
     output: StrPath,
     *,
     recipe: StrPath = "finetune",
     network: str | None = None,
     from_model: StrPath | None = None,
     val: StrPath | None = None,
-    labels: StrPath | None = None,
+    labels: Area | None = None,
     all_checked: bool = False,
-    aoi: StrPaths | None = None,
-    exclude: StrPaths | None = None,
+    aoi: Areas | None = None,
+    exclude: Areas | None = None,
     steps: int | None = None,
     minutes: float | None = None,
     batch: int | None = None,
@@ -60,7 +61,8 @@ def train(
     keywords = dict(locals())
     from landslip.training.run import train_model
 
-    return train_model(Path(dataset), Path(output), keywords, progress)
+    with as_paths(keywords) as given:
+        return train_model(given["dataset"], Path(output), given, progress)
 
 
 @documented

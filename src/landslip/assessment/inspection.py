@@ -16,7 +16,7 @@ from landslip.imagery.raster import gdal_settings
 from landslip.imagery.scene import open_scene
 from landslip.imagery.source import rasters_in
 from landslip.model.file import load_model
-from landslip.options import DataOptions, ModelOptions
+from landslip.options import DataOptions, ModelOptions, SceneOptions
 from landslip.pipeline.provenance import describe
 from landslip.progress import Progress
 
@@ -34,9 +34,9 @@ def describe_imagery(path: Path, keywords: Mapping[str, Any], progress: Progress
             raise OptionError(
                 f"--val, --sheet and --where go with a data set, and {path} is not one."
             )
-        scenes = []
-        for source in find_sources([path]):
-            with closing(open_scene(source, card.band_spec, stated.read_options())) as scene:
+        scenes, read_options = [], stated.read_options()
+        for source in find_sources([path], SceneOptions.of(keywords).dates, read_options.aoi):
+            with closing(open_scene(source, card.band_spec, read_options)) as scene:
                 share = round(float(scene.thumbnail(512).valid.mean()), 3)
                 scenes.append({"kind": "scene", **describe(scene.spec, card), "valid_share": share})
     return scenes[0] if len(scenes) == 1 else {"kind": "scenes", "scenes": scenes}

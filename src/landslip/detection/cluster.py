@@ -81,7 +81,9 @@ class Cluster:
         self, spec: SceneSpec, windows: Windows, blocks: Sequence[Block]
     ) -> Iterator[tuple[Block, Fused | None]]:
         """Each block with its result, in the order in which they finish."""
-        plain = Windows(replace(windows.down), replace(windows.across))  # without their caches
+        plain = replace(
+            windows, down=replace(windows.down), across=replace(windows.across)
+        )  # no caches
         task = remote.fuse, self._setup, self.precision, remote.Subject.of(spec, self._run), plain
         coming = iter(blocks)
         running: dict[Any, Block] = {}

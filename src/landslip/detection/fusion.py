@@ -51,7 +51,7 @@ def on_scene(scene: Scene, windows: Windows, block: Block) -> Box:
 
 def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> Fused | None:
     """None if the block has no data."""
-    pixels, valid = scene.read(on_scene(scene, windows, block), windows.shape)
+    pixels, valid = scene.read(on_scene(scene, windows, block), windows.shape, windows.context)
     if scene.grid.south_up:
         pixels, valid = pixels[:, ::-1], valid[::-1]
     if not valid.any():

@@ -1,10 +1,10 @@
 """What a cluster's worker does with a block."""
 
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 import distributed
@@ -20,6 +20,16 @@ from landslip.imagery.raster import gdal_options
 from landslip.imagery.scene import Scene
 from landslip.imagery.source import Source
 from landslip.imagery.spec import SceneSpec
+from landslip.imagery.urls import (
+    address_of,
+    adopt,
+    held_for,
+    is_in_memory,
+    is_temporary,
+    is_virtual,
+)
+from landslip.imagery.vector_paths import file_of
+from landslip.imagery.vsicurl import forget_cached
 from landslip.model.card import Windowing
 from landslip.model.file import Model, load_model
 from landslip.options import Hardware
@@ -40,12 +50,17 @@ class Setup:
 _SPEC = TypeAdapter(SceneSpec)
 
 
-class Subject(NamedTuple):
+@dataclass(frozen=True)
+class Subject:
     """A scene, as a worker is told of it. `run` keeps it from one that an earlier run opened."""
 
     spec: bytes
     sizes: tuple[int, ...]
     run: str
+    addresses: dict[str, str] = field(compare=False, repr=False)
+    """Its URLs, with their tokens."""
+    enclosed: dict[Path, dict[str, bytes]] = field(compare=False, repr=False)
+    """The files of polygons that were downloaded or given in memory, and so are not shared."""
 
     @classmethod
     def of(cls, spec: SceneSpec, run: str) -> "Subject":
@@ -55,7 +70,14 @@ class Subject(NamedTuple):
         spec = replace(
             spec, source=source, quality=None, options=spec.options.model_copy(update=paths)
         )
-        return cls(_SPEC.dump_json(spec), _sizes(source), run)
+        areas = [*paths["aoi"], *paths["exclude"]]
+        enclosed = {
+            area: {file.name: file.read_bytes() for file in file_of(area).parent.iterdir()}
+            for area in areas
+            if is_temporary(file_of(area))
+        }
+        addresses = held_for([*source.files, *areas])
+        return cls(_SPEC.dump_json(spec), _sizes(source), run, addresses, enclosed)
 
 
 def describe(setup: Setup) -> tuple[str, str]:
@@ -77,9 +99,8 @@ def fuse(
 
 
 def _sizes(source: Source) -> tuple[int, ...]:
-    return (
-        tuple(size for _, size, _ in source.fingerprint()) if on_disk(source.path).exists() else ()
-    )
+    there = is_virtual(source.path) or on_disk(source.path).exists()
+    return tuple(size for _, size, _ in source.fingerprint()) if there else ()
 
 
 @lru_cache(1)
@@ -104,9 +125,26 @@ def _engine(setup: Setup, precision: str) -> Engine:
 @lru_cache(4)
 def _scene(subject: Subject) -> Scene:
     spec = _SPEC.validate_json(subject.spec)
+    adopt(subject.addresses)
+    forget_cached()
+    if is_in_memory(spec.source.path) and not Path(address_of(spec.source.path)).exists():
+        raise SceneError(
+            "The cluster's workers cannot see a scene that was given in memory. Save it on storage "
+            "that they share, or set TMPDIR to a folder there."
+        )
     if _sizes(spec.source) != subject.sizes:
         raise SceneError(
             f"{spec.source.path} is missing or different for the cluster's workers. "
             "Put it on storage that they share, under the same path."
         )
-    return Scene(spec)
+    with TemporaryDirectory() as folder:  # a scene reads its polygons at once
+        own = {}
+        for number, (area, files) in enumerate(subject.enclosed.items()):
+            (home := Path(folder, str(number))).mkdir()
+            own[area] = home / area.name
+            for name, content in files.items():
+                (home / name).write_bytes(content)
+        areas = {
+            k: tuple(own.get(p, p) for p in getattr(spec.options, k)) for k in ("aoi", "exclude")
+        }
+        return Scene(replace(spec, options=spec.options.model_copy(update=areas)))

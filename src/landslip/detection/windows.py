@@ -13,6 +13,8 @@ from landslip.errors import OptionError
 from landslip.imagery.box import Box, Shape
 from landslip.model.card import MAX_WINDOW, MULTIPLE, Windowing
 
+LOCAL_CONTEXT = 128
+
 
 def _rounded_up(length: float) -> int:
     return ceil(length / MULTIPLE) * MULTIPLE
@@ -89,6 +91,8 @@ class Windows:
 
     down: Axis
     across: Axis
+    context: int | None = None
+    """For a network that looks only nearby: the pixels around a place that it is to be shown."""
 
     @classmethod
     def plan(cls, shape: Shape, windowing: Windowing, before: Shape = (0, 0)) -> "Windows":
@@ -97,9 +101,8 @@ class Windows:
                 f"--window whole: {shape[1]:,} × {shape[0]:,} px is more than one window can hold "
                 f"({MAX_WINDOW:,} px square). Give a window size."
             )
-        return cls(
-            *(Axis.plan(n, windowing, ahead) for n, ahead in zip(shape, before, strict=True))
-        )
+        down, across = (Axis.plan(n, windowing, at) for n, at in zip(shape, before, strict=True))
+        return cls(down, across, LOCAL_CONTEXT if windowing.mode == "local" else None)
 
     @property
     def shape(self) -> Shape:

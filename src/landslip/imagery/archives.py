@@ -1,21 +1,25 @@
 """Zip and tar files as folders: `product.zip/GRANULE/x.jp2` is a path like any other."""
 
+import io
 import os
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 
 from landslip.errors import SceneError
+from landslip.imagery import web
+from landslip.imagery.urls import address_of, is_url, is_virtual
 
 _HANDLERS = {".zip": "vsizip", ".tar": "vsitar", ".tgz": "vsitar", ".tar.gz": "vsitar"}
 
 
 def is_archive(path: Path) -> bool:
-    return path.name.lower().endswith(tuple(_HANDLERS)) and os.path.isfile(path)  # noqa: PTH113
+    named = path.name.lower().endswith(tuple(_HANDLERS))
+    return named and (is_url(path) or os.path.isfile(path))  # noqa: PTH113
 
 
 def on_disk(path: Path) -> Path:
@@ -24,15 +28,20 @@ def on_disk(path: Path) -> Path:
 
 
 def gdal_name(path: Path) -> str:
+    """A URL's has its token, so it must go into no message."""
     archive = on_disk(path)
     if archive == path:
+        if is_virtual(path):
+            return "/vsicurl/" * is_url(path) + address_of(path)
         return str(path.absolute())
     handler = next(name for end, name in _HANDLERS.items() if archive.name.lower().endswith(end))
-    return f"/{handler}/{{{archive.absolute()}}}/{path.relative_to(archive).as_posix()}"
+    return f"/{handler}/{{{gdal_name(archive)}}}/{path.relative_to(archive).as_posix()}"
 
 
 def members(archive: Path) -> list[Path]:
     """Every file in an archive, without hidden ones and the debris of archivers."""
+    if is_url(archive):
+        return _members(archive, web.stat(archive))
     return _members(archive, archive.resolve(), archive.stat().st_mtime_ns)
 
 
@@ -72,7 +81,13 @@ def read_text(path: Path) -> str:
 def _opened(archive: Path) -> Iterator[zipfile.ZipFile | tarfile.TarFile]:
     try:
         zipped = archive.suffix.lower() == ".zip"
-        with zipfile.ZipFile(archive) if zipped else tarfile.open(archive) as opened:
+        remote = io.BufferedReader(web.RangeFile(archive), 1 << 16) if is_url(archive) else None
+        with (
+            remote or nullcontext(),
+            zipfile.ZipFile(remote or archive)
+            if zipped
+            else tarfile.open(archive, "r", remote) as opened,
+        ):
             yield opened
     except (
         zipfile.BadZipFile,

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from landslip.errors import SceneError
+from landslip.imagery.box import Box
 from landslip.imagery.metadata import band_code
 from landslip.imagery.raster import Dataset, open_raster
 from landslip.imagery.sensors import Sentinel2, sensor_of
+from landslip.imagery.urls import is_url
 from landslip.imagery.values import find_alpha
 from landslip.imagery.virtual import origins
 
@@ -109,13 +111,17 @@ def _name_other_bands(descriptions: Sequence[str], colours: Sequence[str]) -> bo
     return any(_NOT_A_COLOUR.search(text) for text in unknown)
 
 
-def described_as(dataset: Dataset, path: Path) -> list[str]:
+def described_as(dataset: Dataset, path: Path, probed: Box | None = None) -> list[str]:
     """Each band's name, as its description, its sensor or a VRT's sources give it; else ''."""
     sensor = sensor_of(path)
     texts = list(dataset.descriptions)
     if dataset.count == 1:
         texts = [texts[0] or band_code(path)]
-    elif sensor and set(band_names(texts)).isdisjoint(_COLOURS) and find_alpha(dataset) is None:
+    elif (
+        sensor
+        and set(band_names(texts)).isdisjoint(_COLOURS)
+        and find_alpha(dataset, probed) is None
+    ):
         texts = list(sensor.layouts.get(dataset.count, texts))
     if dataset.driver == "VRT" and path.suffix.lower() == ".vrt":
         sources = [origins(dataset, path, band) for band in dataset.indexes]
@@ -126,7 +132,7 @@ def described_as(dataset: Dataset, path: Path) -> list[str]:
 
 def _of_sources(sources: Sequence[tuple[Path, int]]) -> str:
     """The name of a VRT's band. Of a mosaic's many sources, the first speaks for all."""
-    if not sources or not sources[0][0].exists():
+    if not sources or not (is_url(sources[0][0]) or sources[0][0].exists()):
         return ""
     file, band = sources[0]
     with open_raster(file) as dataset:
@@ -174,6 +180,7 @@ def choose_bands(
     given: Sequence[int] | None,
     alpha: int | None,
     flag: str = "--bands",
+    probed: Box | None = None,
 ) -> tuple[int, ...]:
     """The numbers, from 1, of the `wanted` bands: as given, described, tagged, or in order.
 
@@ -190,7 +197,7 @@ def choose_bands(
             )
         return tuple(given)
 
-    described = described_as(dataset, path)
+    described = described_as(dataset, path, probed)
     if all(described.count(name) == 1 for name in wanted):
         return tuple(described.index(name) + 1 for name in wanted)
     known = _known_as(dataset)

@@ -55,12 +55,18 @@ class Collar:
         return near & _is_fill(bands, self.value, self.tolerance) if near.any() else near
 
 
-def find_collars(dataset: Dataset, reader: ValueReader) -> list[Collar]:
-    """A scene's collars. Only its edge is read, unless there is fill or no data on that."""
-    edge = _edge(dataset, reader)
+def find_collars(dataset: Dataset, reader: ValueReader, probed: Box) -> list[Collar]:
+    """A scene's collars, if any reaches into a box. To do so it must cross the box's edge, so only
+    that is read, unless there is fill or no data on it."""
+    edge = _edge(dataset, reader, probed)
     noise = NOISE if reader.dtype == np.uint8 else 0
     if max(np.mean(mask) for mask in _blanks(edge, noise)) < 0.01:
         return []
+    if probed.shape != dataset.shape:
+        part = reader.read(dataset, probed, shrunk(probed.shape, MAP_SIDE))
+        fills = (np.count_nonzero(fill & part.valid) for fill in _blanks(part, noise)[1:])
+        if max(fills, default=0) < LEAST_CONTACT:  # its no data is all declared
+            return []
     whole = Box.of(shrunk(dataset.shape, MAP_SIDE))
     if whole.shape == dataset.shape:
         decimated = reader.read(dataset, whole)
@@ -80,19 +86,18 @@ def _is_fill(bands: NDArray[Any], value: float, tolerance: float) -> Mask:
     return (bands.min(axis=0) >= value - tolerance) & (bands.max(axis=0) <= value + tolerance)
 
 
-def _edge(dataset: Dataset, reader: ValueReader) -> Values:
-    height, width = dataset.shape
-    rows, columns = min(height, 256), min(width, 256)
-    if (rows, columns) == dataset.shape:  # one read costs less than four
-        bands, valid = reader.read(dataset, Box.of(dataset.shape))
+def _edge(dataset: Dataset, reader: ValueReader, box: Box) -> Values:
+    rows, columns = (min(length, 256) for length in box.shape)
+    if (rows, columns) == box.shape:  # one read costs less than four
+        bands, valid = reader.read(dataset, box)
         ends = np.s_[..., 0, :], np.s_[..., 0], np.s_[..., -1, :], np.s_[..., -1]
         sides = [Values(bands[end], valid[end]) for end in ends]
     else:
         sides = [
-            reader.read(dataset, Box(0, 0, 1, width), (1, columns)),
-            reader.read(dataset, Box(0, 0, height, 1), (rows, 1)),
-            reader.read(dataset, Box(height - 1, 0, height, width), (1, columns)),
-            reader.read(dataset, Box(0, width - 1, height, width), (rows, 1)),
+            reader.read(dataset, box._replace(bottom=box.top + 1), (1, columns)),
+            reader.read(dataset, box._replace(right=box.left + 1), (rows, 1)),
+            reader.read(dataset, box._replace(top=box.bottom - 1), (1, columns)),
+            reader.read(dataset, box._replace(left=box.right - 1), (rows, 1)),
         ]
     return Values(
         np.concatenate([side.bands.reshape(len(side.bands), -1) for side in sides], axis=1),

@@ -5,6 +5,7 @@ It is never warped, since resampling flattens slopes. The points go to its own c
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyproj
@@ -152,11 +153,15 @@ class Dem:
         values, part = np.full(box.shape, np.nan, np.float32), box.overlap(self._grid.box)
         where = {"window": Box(*(self._step * int(end) for end in part)).window}
         into = values[part.within(box)]
-        with self._handles.borrow() as dataset:
+
+        def read(dataset: Dataset) -> tuple[NDArray[Any], Any]:
             stored = dataset.read(1, out_shape=part.shape, **where)
             known = stored != dataset.nodata if dataset.nodata is not None else True
             if has_mask(dataset, 1) or dataset.count > 1:
                 known &= dataset.read_masks(1, out_shape=part.shape, **where) > 0
+            return stored, known
+
+        stored, known = self._handles.use(read)
         with np.errstate(over="ignore"):
             np.copyto(into, stored, "unsafe", known)
         return values

@@ -116,11 +116,13 @@ class RasterOverlay:
         return self._footprint is None or self._footprint.touches(box)
 
     def read(self, box: Box) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-        reached = self._footprint.read(box) if self._footprint else np.ones(box.shape, bool)
-        with self._handles.borrow() as dataset:
+        def read(dataset: Dataset) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+            reached = self._footprint.read(box) if self._footprint else np.ones(box.shape, bool)
             if has_mask(dataset, 1):
                 reached &= dataset.read_masks(1, window=box.window) > 0
             return dataset.read(window=box.window), reached
+
+        return self._handles.use(read)
 
     def close(self) -> None:
         self._handles.close()

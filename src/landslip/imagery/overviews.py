@@ -1,13 +1,15 @@
 """Whether a file's overviews show it as it now is. They outlive edits, and can be left empty."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from landslip.imagery.box import Box
+from landslip.imagery.box import Box, Shape
+from landslip.imagery.focus import probed_box
 from landslip.imagery.raster import Dataset
 from landslip.imagery.source import Source
 
@@ -26,7 +28,7 @@ def overviews_hold(dataset: Dataset, source: Source) -> bool:
     each level with the next finer."""
     levels = range(len(dataset.overviews(1))) if dataset.count else ()
     if levels and len(source.files) > 1:
-        return all(_hold_in(Source.of(file)) for file in source.files)
+        return all(_hold_in(replace(source, files=(file,)), dataset.shape) for file in source.files)
     beside = Path(f"{source.path}.ovr")
     if not levels or (not beside.exists() and _are_its_own(dataset)):
         return True
@@ -35,14 +37,23 @@ def overviews_hold(dataset: Dataset, source: Source) -> bool:
     with ExitStack() as stack:
         overviews = [stack.enter_context(source.open(level)) for level in levels]
         pairs = pairwise([dataset, *overviews])
+        probed = probed_box(dataset.shape, source.focus)
         return all(
-            _agree(fine, coarse, PATCHES if fine is dataset else 2) for fine, coarse in pairs
+            _agree(
+                fine,
+                coarse,
+                probed.rescaled(dataset.shape, coarse.shape),
+                PATCHES if fine is dataset else 2,
+            )
+            for fine, coarse in pairs
         )
 
 
-def _hold_in(source: Source) -> bool:
-    with source.open() as dataset:
-        return overviews_hold(dataset, source)
+def _hold_in(part: Source, whole: Shape) -> bool:
+    with part.open() as dataset:
+        return overviews_hold(
+            dataset, part if dataset.shape == whole else replace(part, focus=None)
+        )
 
 
 def _are_its_own(dataset: Dataset) -> bool:
@@ -50,11 +61,11 @@ def _are_its_own(dataset: Dataset) -> bool:
     return scalable or dataset.tags(ns="IMAGE_STRUCTURE").get("LAYOUT") == "COG"
 
 
-def _agree(fine: Dataset, coarse: Dataset, patches: int) -> bool:
-    shape = min(SIDE, coarse.height), min(SIDE, coarse.width)
+def _agree(fine: Dataset, coarse: Dataset, within: Box, patches: int) -> bool:
+    shape = min(SIDE, within.shape[0]), min(SIDE, within.shape[1])
     tops, lefts = (
-        {int((at + 0.5) / patches * (length - side)) for at in range(patches)}
-        for length, side in zip(coarse.shape, shape, strict=True)
+        {start + int((at + 0.5) / patches * (length - side)) for at in range(patches)}
+        for start, length, side in zip(within[:2], within.shape, shape, strict=True)
     )
     for box in (Box.of(shape, top, left) for top in tops for left in lefts if min(shape) == SIDE):
         ours, theirs = _patch(fine, box.rescaled(coarse.shape, fine.shape)), _patch(coarse, box)

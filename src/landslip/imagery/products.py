@@ -17,6 +17,8 @@ from landslip.imagery.archives import files_in, is_archive, members, on_disk
 from landslip.imagery.metadata import BAND_IN_NAME, band_code
 from landslip.imagery.sensors import SENSORS, sensor_of
 from landslip.imagery.source import RASTER_SUFFIXES, Source, band_count, rasters_in, visible
+from landslip.imagery.stac_documents import stac_at
+from landslip.imagery.urls import folder_name, is_virtual
 from landslip.options import Dates
 
 DEEPEST = 6
@@ -38,19 +40,30 @@ log = logging.getLogger(__name__)
 def find_sources(
     paths: Iterable[Path], dates: Dates | None = None, aoi: Sequence[Path] = ()
 ) -> list[Source]:
-    """The scenes among files, folders and archives, each once and each with a name of its own."""
+    """The scenes among files, folders, archives, URLs and STAC catalogues, each once and each with
+    a name of its own. `dates` and `aoi` choose among a catalogue's items."""
+    documents = {path: stac_at(path) for path in paths}
+    listed: list[Source] = []
+    if catalogues := list(filter(None, documents.values())):
+        from landslip.imagery.stac import stac_sources
+
+        listed = stac_sources(catalogues, dates, aoi)
     files: dict[Path, Path] = {}
-    for path in paths:
+    for path in (path for path, document in documents.items() if not document):
         # A folder with no raster stays in, to fail in its turn like any other bad scene.
         for file in _scene_files(path) or [path]:
             files.setdefault(file.resolve(), file)
+    for file in (file for source in listed for file in source.files):
+        files.pop(file.resolve(), None)
     found = _gathered(list(files.values()))
     products = [source for source in found if _is_product(source)]
     stems = {source.path.with_suffix("") for source in found}
     spare = set(_worse_forms(products))
-    spare |= {s for s in set(found) - set(products) if _is_companion(s.path, products, stems)}
+    spare |= {
+        s for s in set(found) - set(products) if _is_companion(s.path, [*products, *listed], stems)
+    }
     _tell("go with other scenes", [source.path for source in found if source in spare])
-    return _named_apart([source for source in found if source not in spare])
+    return _named_apart([*listed, *(source for source in found if source not in spare)])
 
 
 def is_mask(path: Path) -> bool:
@@ -129,13 +142,18 @@ def _gathered(files: Sequence[Path]) -> list[Source]:
             groups[file.parent, file.name, ""].append(file)
     return [
         Source(
-            name or re.sub(r"(?i)\.(zip|tar|tgz|tar\.gz)$", "", folder.resolve().name),
+            _product_name(folder, name),
             tuple(sorted(own)),
         )
         if len(own) > 1
         else Source.of(own[0])
         for (folder, name, _), own in groups.items()
     ]
+
+
+def _product_name(folder: Path, shared: str) -> str:
+    name = shared or re.sub(r"(?i)\.(zip|tar|tgz|tar\.gz)$", "", folder.resolve().name)
+    return folder_name(name) if is_virtual(folder) else name
 
 
 def _is_product(source: Source) -> bool:
@@ -207,7 +225,8 @@ def _named_apart(sources: list[Source]) -> list[Source]:
 
     def name(source: Source, depth: int) -> str:
         folders = source.path.resolve().parent.parts[1:][-depth:] if depth else ()
-        return "_".join([*folders, source.name, source.path.suffix.lstrip(".")]).rstrip("_")
+        joined = "_".join([*folders, source.name, source.path.suffix.lstrip(".")]).rstrip("_")
+        return folder_name(joined) if is_virtual(source.path) else joined
 
     for depth in range(max((len(s.path.resolve().parts) for s in sources), default=0)):
         counts = Counter(source.name.casefold() for source in sources)

@@ -2,21 +2,31 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 import rasterio
-from rasterio._err import CPLE_BaseError
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import NotGeoreferencedWarning
 
 from landslip.errors import SceneError
 from landslip.imagery.archives import gdal_name, is_archive, members, on_disk
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.hdf5 import HDF5_SUFFIXES, PIXEL_SIZE_TAG, open_chip
+from landslip.imagery.urls import (
+    address_of,
+    is_in_memory,
+    is_remote,
+    is_virtual,
+    shown,
+    without_tokens,
+)
+from landslip.imagery.vsicurl import GDAL_ERRORS, persistently, prepare, strictly
+
+T = TypeVar("T")
 
 Dataset = Any
 """An open rasterio dataset; rasterio has no type information."""
@@ -41,14 +51,17 @@ def gdal_settings() -> Iterator[None]:
 
 
 def open_raster(path: Path, **options: Any) -> Dataset:
+    if is_remote(path):
+        return _open_remote(path, options)
+    if is_in_memory(path) and not Path(address_of(path)).exists():
+        raise SceneError(
+            f"{path.name} was given in memory, and is not here. Give it again, or as a file."
+        )
     try:
-        on_disk(path).stat()
+        if not is_virtual(path):
+            on_disk(path).stat()
         chip = open_chip(path) if path.suffix.lower() in HDF5_SUFFIXES else None
-        dataset = rasterio.open(gdal_name(path), **options) if chip is None else chip
-        if _is_turned(dataset):
-            dataset.close()
-            return rasterio.open(gdal_name(path), apply_orientation="YES", **options)
-        return dataset
+        return _upright(path, options) if chip is None else chip
     except FileNotFoundError as error:
         raise SceneError(f"{path} does not exist. Check the name and the folder.") from error
     except UnicodeError as error:
@@ -64,6 +77,33 @@ def open_raster(path: Path, **options: Any) -> Dataset:
             f"{path} cannot be opened as a raster ({error}). "
             "Give a complete GeoTIFF, JPEG 2000, PNG, JPEG, VRT or other file that GDAL reads."
         ) from error
+
+
+def _upright(path: Path, options: dict[str, Any]) -> Dataset:
+    dataset = rasterio.open(gdal_name(path), **options)
+    if _is_turned(dataset):
+        dataset.close()
+        return rasterio.open(gdal_name(path), apply_orientation="YES", **options)
+    return dataset
+
+
+def _open_remote(path: Path, options: dict[str, Any]) -> Dataset:
+    def opened() -> Dataset:
+        prepare(path)
+        dataset = _upright(path, options)
+        # GDAL fetches these when they are first asked for, and that is not to happen unwatched.
+        _ = dataset.mask_flag_enums, dataset.count and dataset.overviews(1), dataset.tags()
+        return dataset
+
+    if path.suffix.lower() not in HDF5_SUFFIXES:
+        dataset = persistently(lambda: strictly(opened), [path])
+        if dataset.driver not in ("ENVI", "EHdr"):  # their readers give zeros for what they miss
+            return dataset
+        dataset.close()
+    raise SceneError(
+        f"{shown(path)} is in a format that is not read from a server. "
+        "Download it, and give the file."
+    )
 
 
 def _is_turned(dataset: Dataset) -> bool:
@@ -94,27 +134,57 @@ def unwritten(dataset: Dataset, box: Box) -> bool:
 class Handles:
     """Open copies of one raster, lent to one thread at a time, as GDAL requires."""
 
-    def __init__(self, path: Path, opener: Callable[[], Dataset] | None = None) -> None:
+    def __init__(
+        self, path: Path, opener: Callable[[], Dataset] | None = None, files: Sequence[Path] = ()
+    ) -> None:
         self.path = path
-        self._opener = opener
+        self._opener, self._files = opener, files or [path]
         self._idle: SimpleQueue[Dataset] = SimpleQueue()
+
+    def use(self, work: Callable[[Dataset], T]) -> T:
+        """Do some reading. If the raster is remote, that may take several attempts."""
+
+        def attempt() -> T:
+            dataset = self._take()
+            try:
+                result = work(dataset)
+            except BaseException:
+                dataset.close()
+                raise
+            self._idle.put(dataset)
+            return result
+
+        if any(map(is_remote, self._files)):
+            return persistently(attempt, self._files)
+        try:
+            return attempt()
+        except GDAL_ERRORS as error:
+            damaged = self._damaged(error)
+        raise damaged  # with no context, since a VRT's sources may be URLs with tokens
 
     @contextmanager
     def borrow(self) -> Iterator[Dataset]:
-        """Lend a dataset, and turn a failure to read it into an error that names the file."""
-        try:
-            dataset = self._idle.get_nowait()
-        except Empty:
-            dataset = self._opener() if self._opener else open_raster(self.path)
+        """Lend a local dataset, and turn a failure to read it into an error that names the file."""
+        dataset = self._take()
         try:
             yield dataset
-        except (RasterioError, CPLE_BaseError) as error:
-            raise SceneError(
-                f"{self.path} is damaged or cut short ({error.__cause__ or error}). "
-                "Copy or download it again."
-            ) from error
+        except GDAL_ERRORS as error:
+            raise self._damaged(error) from None
         finally:
             self._idle.put(dataset)
+
+    def _take(self) -> Dataset:
+        try:
+            return self._idle.get_nowait()
+        except Empty:
+            pass
+        return self._opener() if self._opener else open_raster(self.path)
+
+    def _damaged(self, error: Exception) -> SceneError:
+        cause = without_tokens(str(error.__cause__ or error))
+        return SceneError(
+            f"{self.path} is damaged or cut short ({cause}). Copy or download it again."
+        )
 
     def close(self) -> None:
         """Close the files. They open again when next borrowed."""

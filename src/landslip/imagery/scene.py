@@ -12,13 +12,17 @@ from numpy.typing import NDArray
 from landslip.imagery.bands import COLOUR, RGB, BandSpec
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.extent import Extent
+from landslip.imagery.focus import SMALL_SCENE, find_focus
 from landslip.imagery.gaps import Holes
+from landslip.imagery.limits import check_dataset, check_grid
 from landslip.imagery.overlay import RasterOverlay
 from landslip.imagery.overviews import overviews_hold
-from landslip.imagery.raster import Handles, unwritten
+from landslip.imagery.raster import Dataset, Handles, grid_of, unwritten
 from landslip.imagery.resample import resample
 from landslip.imagery.source import Source, stamp
 from landslip.imagery.spec import SceneSpec, probe
+from landslip.imagery.urls import is_remote
+from landslip.imagery.values import Values, shrunk
 from landslip.options import ReadOptions
 
 
@@ -36,26 +40,29 @@ class Scene:
         self.spec, self.grid, self.path = spec, spec.grid, spec.source.path
         options = spec.options
         self.extent = Extent(self.grid, options.aoi, options.exclude, self.path, spec.within)
-        self._full = handles or Handles(self.path, spec.source.open)
-        self._overviews = [
-            Handles(self.path, partial(spec.source.open, level)) for level in range(spec.overviews)
-        ]
+        self._full = handles or spec.source.handles()
+        self._overviews = [spec.source.handles(level) for level in range(spec.overviews)]
         self._quality: RasterOverlay | None = None
         self._has_gaps = bool(spec.values.marks or spec.gaps)
 
-    def read(self, box: Box, shape: Shape) -> Image:
+    def read(self, box: Box, shape: Shape, context: int | None = None) -> Image:
         """A box of the scene as it would be if it had `shape`.
 
         Ground outside the area of interest is not valid but keeps its pixels, as context for the
-        network. A box with nothing wanted in it is not read.
+        network: around a small area, only `context` pixels of it, if that is given. A box with
+        nothing wanted in it is not read.
         """
         wanted = self.extent.read_at(box, shape)
         if not wanted.any():
             return Image(np.zeros((len(self.spec.band_names), *box.shape), np.uint8), wanted)
+        part, focus = box, self.spec.source.focus
+        if focus and self.spec.options.aoi and context is not None:
+            part = box.overlap(focus.rescaled(self.grid.shape, shape).grown(max(context, 1)))
         if shape == self.grid.shape:
-            pixels, valid = self._pixels(self._full, box)
+            image = self._pixels(self._full, part)
         else:
-            pixels, valid = self._resampled(box, shape)
+            image = self._resampled(part, shape)
+        pixels, valid = _padded(image, part, box)
         return Image(pixels, valid & wanted)
 
     def may_have_data(self, box: Box, shape: Shape) -> bool:
@@ -64,6 +71,8 @@ class Scene:
         for gap in self.spec.gaps:
             if isinstance(gap, Holes) and not gap.tiles_in(under, self.grid.shape).size:
                 return False
+        if is_remote(self.path):  # a tile whose offset failed to come would pass for unwritten
+            return self.extent.touches(under)
         with self._full.borrow() as dataset:
             if (
                 dataset.nodata is not None
@@ -77,8 +86,8 @@ class Scene:
         """Where a box of the scene's own grid has data that is wanted."""
         wanted = self.extent.read(box)
         if wanted.any() and self._has_gaps:
-            with self._full.borrow() as dataset:
-                wanted &= self.spec.read(dataset, box).valid
+            part = self._in_focus(box)
+            wanted[part.within(box)] &= self._stored(self._full, part).valid
         return wanted
 
     def cloud(self, box: Box) -> NDArray[np.bool_] | None:
@@ -86,8 +95,11 @@ class Scene:
         if not self.spec.quality:
             return None
         self._quality = self._quality or RasterOverlay(self.spec.quality.path, self.grid)
-        stored, reached = self._quality.read(box)
-        return self.spec.quality.cloud(stored) & reached
+        cloud, part = np.zeros(box.shape, bool), self._in_focus(box)
+        if not part.empty:
+            stored, reached = self._quality.read(part)
+            cloud[part.within(box)] = self.spec.quality.cloud(stored) & reached
+        return cloud
 
     def thumbnail(self, longest: int, box: Box | None = None) -> Image:
         """The scene or a part, decimated to at most `longest` pixels a side."""
@@ -96,11 +108,11 @@ class Scene:
             step = -(-max(box.shape) // longest)
             shape = -(-self.grid.shape[0] // step), -(-self.grid.shape[1] // step)
             return self.read(box.rescaled(self.grid.shape, shape), shape)
-        with self._full.borrow() as dataset:
-            bands, valid = self.spec.decimated(dataset, longest)
-        shape = valid.shape[0], valid.shape[1]
-        valid &= self.extent.read_at(Box.of(shape), shape)
-        return Image(self.spec.scaling.apply(bands) * valid, valid)
+        shape = shrunk(self.grid.shape, longest)
+        part = self._in_focus(self.grid.box).rescaled(self.grid.shape, shape)
+        bands, valid = self._full.use(lambda dataset: self.spec.decimated(dataset, part, shape))
+        valid &= self.extent.read_at(part, shape)
+        return _padded(Image(self.spec.scaling.apply(bands) * valid, valid), part, Box.of(shape))
 
     def picture(self, longest: int, box: Box | None = None) -> NDArray[np.uint8]:
         """The scene or a part, as a person would see it: (rows, columns, 3), grey for no data."""
@@ -129,8 +141,7 @@ class Scene:
 
     def sample(self) -> NDArray[Any]:
         """Stored values (bands, n) of valid pixels from all over the scene."""
-        with self._full.borrow() as dataset:
-            return self.spec.sample(dataset)
+        return self._full.use(self.spec.sample)
 
     def close(self) -> None:
         for handles in filter(None, (self._full, self._quality, *self._overviews)):
@@ -153,18 +164,33 @@ class Scene:
     def _level_for(self, shape: Shape) -> tuple[Handles, Shape]:
         """The coarsest overview with two pixels a side for each wanted one, to average over."""
         for handles in reversed(self._overviews):
-            with handles.borrow() as overview:
-                if overview.height >= 2 * shape[0] and overview.width >= 2 * shape[1]:
-                    return handles, overview.shape
+            stored = handles.use(lambda overview: overview.shape)
+            if stored[0] >= 2 * shape[0] and stored[1] >= 2 * shape[1]:
+                return handles, stored
         return self._full, self.grid.shape
 
+    def _in_focus(self, box: Box) -> Box:
+        """The part of a box outside which nothing is wanted."""
+        focus = self.spec.source.focus
+        return box.overlap(focus) if focus and self.spec.options.aoi else box
+
+    def _stored(self, handles: Handles, box: Box) -> Values:
+        return handles.use(lambda dataset: self.spec.read(dataset, box))
+
     def _pixels(self, handles: Handles, box: Box) -> Image:
-        with handles.borrow() as dataset:
-            bands, valid = self.spec.read(dataset, box)
+        bands, valid = self._stored(handles, box)
         pixels = self.spec.scaling.apply(bands)
         if not valid.all():
             pixels *= valid
         return Image(pixels, valid)
+
+
+def _padded(image: Image, part: Box, box: Box) -> Image:
+    """The image of a part, with no data in the rest of a box."""
+    if part == box:
+        return image
+    margins = np.abs(np.subtract(part, box)).reshape(2, 2).T
+    return Image(np.pad(image.pixels, [(0, 0), *margins]), np.pad(image.valid, margins))
 
 
 def open_scene(
@@ -176,13 +202,21 @@ def open_scene(
 ) -> Scene:
     """Probe a scene, and keep it open with what that has decoded."""
     source = source if isinstance(source, Source) else Source.of(source)
-    handles = Handles(source.path, source.open)
-    with handles.borrow() as dataset:
-        stale = not overviews_hold(dataset, source)
-    if stale:
+    options, handles = options or ReadOptions(), source.handles()
+    if options.aoi:
+        source = replace(source, focus=handles.use(partial(_focus, source=source, options=options)))
+    if not handles.use(partial(overviews_hold, source=source)):
         handles.close()
         source = replace(source, overviews=False)
-        handles = Handles(source.path, source.open)
-    with handles.borrow() as dataset:
-        spec = probe(dataset, source, band_spec, options or ReadOptions(), prefix)
+        handles = source.handles()
+    spec = handles.use(lambda dataset: probe(dataset, source, band_spec, options, prefix))
     return Scene(replace(spec, within=tuple(within)), handles)
+
+
+def _focus(dataset: Dataset, source: Source, options: ReadOptions) -> Box | None:
+    check_dataset(dataset, source.path)
+    grid = grid_of(dataset, options.pixel_size)
+    check_grid(grid, source.path)
+    if max(grid.shape) <= SMALL_SCENE:
+        return None
+    return find_focus(grid.shape, Extent(grid, options.aoi, (), source.path).touches)

@@ -13,6 +13,7 @@ from landslip.imagery.bands import BandSpec, choose_bands, described_as, layout_
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.collar import Collar, find_collars
 from landslip.imagery.extent import Extent
+from landslip.imagery.focus import probed_box
 from landslip.imagery.gaps import Holes, StandIns, find_holes, find_stand_ins
 from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset, check_grid
@@ -23,6 +24,7 @@ from landslip.imagery.raster import Dataset, grid_of
 from landslip.imagery.scaling import Scaling, decide_scaling, with_ranges
 from landslip.imagery.sensors import sensor_of
 from landslip.imagery.source import Source
+from landslip.imagery.stated import Catalogued, date_in
 from landslip.imagery.synthetic import SYNTHETIC_TAG
 from landslip.imagery.values import ValueReader, Values, find_alpha, patches, shrunk
 from landslip.imagery.virtual import origins
@@ -62,25 +64,31 @@ class SceneSpec:
         limits = [name for name in ("aoi", "exclude") if getattr(self.options, name)]
         return self.values.marks + found + [f"--{name}" for name in limits]
 
+    @property
+    def probed(self) -> Box:
+        """The part from which all that the file leaves open was decided."""
+        return probed_box(self.grid.shape, self.source.focus)
+
     def read(self, dataset: Dataset, box: Box) -> Values:
         """Stored values of a box of the scene's file, or of one of its overviews."""
         return self._without_gaps(self.values.read(dataset, box), box, dataset.shape)
 
-    def decimated(self, dataset: Dataset, longest: int) -> Values:
-        """Stored values of the whole scene, with no side above `longest` pixels."""
-        shape = shrunk(self.grid.shape, longest)
-        values = self.values.read(dataset, self.grid.box, shape)
-        return self._without_gaps(values, Box.of(shape), shape)
+    def decimated(self, dataset: Dataset, box: Box, shape: Shape) -> Values:
+        """Stored values of a box of the scene as it would be if it were decimated to `shape`."""
+        values = self.values.read(dataset, box.rescaled(shape, self.grid.shape), box.shape)
+        return self._without_gaps(values, box, shape)
 
     def sample(self, dataset: Dataset) -> NDArray[Any]:
         """Stored values (bands, n) of pixels from all over the scene, but for excluded ground."""
         extent, parts = Extent(self.grid, (), self.options.exclude, self.source.path), []
-        for box in patches(self.grid.shape):
+        for box in patches(self.probed):
             bands, valid = self.read(dataset, box)
             parts.append(bands[:, valid & extent.read(box)])
         if len(parts) > 1 and sum(part.shape[1] for part in parts) < ENOUGH_SAMPLES:
-            bands, valid = self.decimated(dataset, 2048)
-            parts.append(bands[:, valid & extent.read_at(Box.of(valid.shape), valid.shape)])
+            shape = shrunk(self.grid.shape, 2048 * max(self.grid.shape) // max(self.probed.shape))
+            box = self.probed.rescaled(self.grid.shape, shape)
+            bands, valid = self.decimated(dataset, box, shape)
+            parts.append(bands[:, valid & extent.read_at(box, shape)])
         return np.concatenate(parts, axis=1)
 
     def _without_gaps(self, values: Values, box: Box, shape: Shape) -> Values:
@@ -96,22 +104,34 @@ def declared_spec(
     check_dataset(dataset, source.path)
     if (
         is_mask(source.path)
-        and not options.bands
+        and not (options.bands or source.item)
         and dataset.count in (1, 8)
         and len(band_spec.names) > 1
     ):
         raise SceneError(
             f"{source.path} is a product's quality mask. Give the image that it goes with."
         )
+    probed = probed_box(dataset.shape, source.focus)
     grid, alpha, layout = (
         grid_of(dataset, options.pixel_size),
-        find_alpha(dataset),
+        find_alpha(dataset, probed),
         layout_of(dataset),
     )
     check_grid(grid, source.path)
+    stated = _stated_names(dataset, source)
     given = options.bands or band_spec.numbers.get(layout)
-    bands = choose_bands(dataset, source.path, band_spec.names, given, alpha, f"{prefix}bands")
+    if not given and all(stated.count(name) == 1 for name in band_spec.names):
+        given = tuple(stated.index(name) + 1 for name in band_spec.names)
+    bands = choose_bands(
+        dataset, source.path, band_spec.names, given, alpha, f"{prefix}bands", probed
+    )
     values = ValueReader.of(dataset, bands, alpha, options.nodata)
+    if source.item and stated and options.nodata is None:
+        listed = map(dict(enumerate((own.nodata for own in source.item.bands), 1)).get, bands)
+        nodata = (
+            own if said is None else said for own, said in zip(values.nodata, listed, strict=True)
+        )
+        values = replace(values, nodata=tuple(nodata))
     holes = find_holes(dataset, bands[0])
     return SceneSpec(
         source,
@@ -132,10 +152,11 @@ def probe(
 ) -> SceneSpec:
     """The declared description, with what it leaves open found from the pixels."""
     spec = declared_spec(dataset, source, band_spec, options, prefix)
-    spec = replace(spec, gaps=(*spec.gaps, *find_collars(dataset, spec.values)))
+    spec = replace(spec, gaps=(*spec.gaps, *find_collars(dataset, spec.values, spec.probed)))
     sensor = _sensor(dataset, source, spec.values.bands)
     if sensor:
         spec = replace(spec, sensor=sensor.name, date=sensor.date, quality=sensor.quality())
+    spec = replace(spec, date=spec.date or date_in(dataset))
     sample = np.empty((len(band_spec.names), 0), np.uint8)
     if spec.values.dtype != np.uint8 or sensor:
         sample = spec.sample(dataset)
@@ -147,9 +168,9 @@ def probe(
         black, white = options.range or (0, 1)
         scaling = Scaling.uniform(black, white, len(optical), "--range" if optical else "the model")
     else:
-        numbers, described = (
-            [spec.values.bands[at] for at in optical],
-            described_as(dataset, source.path),
+        numbers = [spec.values.bands[at] for at in optical]
+        described = _stated_names(dataset, source) or described_as(
+            dataset, source.path, spec.probed
         )
         names = [
             described[band - 1] or band_spec.names[at]
@@ -161,8 +182,16 @@ def probe(
     return replace(spec, scaling=scaling)
 
 
+def _stated_names(dataset: Dataset, source: Source) -> list[str]:
+    """A catalogue's names for the bands, with none for an alpha band that it leaves out."""
+    names = source.item.names if source.item else []
+    return [*names, *[""] * (dataset.count - len(names))] if 0 < len(names) <= dataset.count else []
+
+
 def _sensor(dataset: Dataset, source: Source, bands: Sequence[int]) -> Sensor | None:
     """The scene's own, or that of the one product whose bands a VRT stacks."""
+    if source.item:
+        return Catalogued(source.path, source.item)
     if source.path.suffix.lower() != ".vrt":
         return sensor_of(source.path)
     files = [[file for file, _ in origins(dataset, source.path, band)] for band in bands]

@@ -24,8 +24,8 @@ class Values(NamedTuple):
     valid: NDArray[np.bool_]
 
 
-def patches(shape: Shape) -> list[Box]:
-    """Boxes spread evenly over a scene: a sample that costs the same at any size."""
+def patches(box: Box) -> list[Box]:
+    """Boxes spread evenly over a box: a sample that costs the same at any size."""
 
     def spans(length: int) -> list[tuple[int, int]]:
         if length <= PATCH * PATCHES_A_SIDE:
@@ -33,7 +33,8 @@ def patches(shape: Shape) -> list[Box]:
         starts = np.linspace(0, length - PATCH, PATCHES_A_SIDE).astype(int).tolist()
         return [(start, start + PATCH) for start in starts]
 
-    return [Box(t, left, b, r) for t, b in spans(shape[0]) for left, r in spans(shape[1])]
+    rows, columns = map(spans, box.shape)
+    return [Box(t, left, b, r).moved(box.top, box.left) for t, b in rows for left, r in columns]
 
 
 def shrunk(shape: Shape, longest: int) -> Shape:
@@ -42,20 +43,20 @@ def shrunk(shape: Shape, longest: int) -> Shape:
     return max(1, round(shape[0] * factor)), max(1, round(shape[1] * factor))
 
 
-def find_alpha(dataset: Dataset) -> int | None:
+def find_alpha(dataset: Dataset, probed: Box | None = None) -> int | None:
     """The number of the alpha band.
 
     GDAL tags the fourth band of any plain 8-bit file as alpha, near-infrared included, so the
     tag counts only for a band that is mostly transparent or opaque.
     """
+    probed = probed or Box.of(dataset.shape)
     for band, colour in enumerate(dataset.colorinterp, 1):
         if colour == ColorInterp.alpha:
-            parts = [
-                dataset.read(band, window=box.window).ravel() for box in patches(dataset.shape)
-            ]
+            parts = [dataset.read(band, window=box.window).ravel() for box in patches(probed)]
             sample = np.concatenate(parts)
             if not sample.any():  # the patches fell between the scene's islands of data
-                sample = dataset.read(band, out_shape=shrunk(dataset.shape, 2048)).ravel()
+                shape = shrunk(probed.shape, 2048)
+                sample = dataset.read(band, window=probed.window, out_shape=shape).ravel()
             seen = sample[sample != 0]
             if not seen.size or np.mean(seen == seen.max()) >= OPAQUE_SHARE:
                 return band

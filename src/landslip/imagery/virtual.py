@@ -15,15 +15,17 @@ from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset
 from landslip.imagery.metadata import band_code
 from landslip.imagery.raster import Dataset, grid_of, open_raster
+from landslip.imagery.urls import path_of
 from landslip.imagery.values import has_mask
 
 MIN_PALETTE_COLOURS = 32
 """With fewer, a paletted file is a map of classes rather than a photograph."""
 
 
-def stacked(files: Sequence[Path]) -> str:
-    """Band files on the grid of the colour bands, each band described by its file's name."""
-    anchor = next((file for file in files if band_code(file) in ("RED", "B04", "B4")), files[0])
+def stacked(files: Sequence[Path], names: Sequence[str] = ()) -> str:
+    """Band files on the grid of the colour bands, described by `names` or by their files' names."""
+    codes = dict(zip(files, names or map(band_code, files), strict=True))
+    anchor = next((file for file in files if codes[file] in ("red", "RED", "B04", "B4")), files[0])
     with open_raster(anchor) as dataset:
         bounds, grid = dataset.bounds, grid_of(dataset)
         root = _like(anchor, dataset)
@@ -36,7 +38,7 @@ def stacked(files: Sequence[Path]) -> str:
                     "bands of one scene. Give only the bands of one product."
                 )
             tags = {"Scale": part.scales[0], "Offset": part.offsets[0], "NoDataValue": part.nodata}
-            band = _add_band(root, part.dtypes[0], {"Description": band_code(file), **tags})
+            band = _add_band(root, part.dtypes[0], {"Description": codes[file], **tags})
             _add_source(band, file, part.shape, grid.box)
     return xml.tostring(root, encoding="unicode")
 
@@ -91,7 +93,8 @@ def origins(dataset: Dataset, path: Path, band: int) -> list[tuple[Path, int]]:
         name, number = source.find("SourceFilename"), source.findtext("SourceBand", "1")
         if name is not None and name.text and number.isdecimal():
             folder = path.parent if name.get("relativeToVRT") == "1" else Path()
-            found.append((folder / name.text, int(number)))
+            remote = name.text.startswith(("/vsicurl", "http://", "https://"))
+            found.append((path_of(name.text) if remote else folder / name.text, int(number)))
     return found
 
 

@@ -1,0 +1,107 @@
+"""GDAL's network file systems, whose failures pass and whose errors quote tokens."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import rasterio
+from rasterio import _err
+from rasterio.errors import RasterioError
+
+from landslip.errors import SceneError
+from landslip.imagery import libgdal, web
+from landslip.imagery.archives import gdal_name, on_disk
+from landslip.imagery.urls import address_of, guard_logs, is_url, shown, without_tokens
+from landslip.parallel import ordered_map
+
+T = TypeVar("T")
+
+GDAL_ERRORS = RasterioError, _err.CPLE_BaseError
+
+
+def persistently(work: Callable[[], T], files: Sequence[Path]) -> T:
+    """Read from remote files, anew after any failure, for as long as their server is there.
+
+    `work` must not use again a dataset with which it has failed.
+    """
+    cause = ""
+    for attempt in web.attempts():
+        try:
+            with _settings(attempt):
+                return work()
+        except GDAL_ERRORS as error:
+            cause = without_tokens(str(error.__cause__ or error))
+        # From here on, no error has GDAL's for its context.
+        forget_cached()
+        for file in filter(is_url, dict.fromkeys(map(on_disk, files))):
+            web.require_ranges(file)
+        if attempt and "not recognized as" in cause:
+            raise SceneError(
+                f"{shown(files[0])} cannot be opened as a raster. Give the address of the file "
+                "itself, and not of a page about it."
+            )
+    raise web.UnreachableError(
+        f"{shown(files[0])} cannot be read ({cause}). It is damaged, or its server keeps breaking "
+        f"off. {web.RESUME} once that is mended."
+    )
+
+
+def strictly(work: Callable[[], T]) -> T:
+    """Raise the errors that GDAL only reports. It takes a mask that it cannot fetch for none."""
+    with _err.stack_errors():
+        result = work()
+        reported = list(_err._ERROR_STACK.get())
+    if reported:
+        raise reported[0]
+    return result
+
+
+def forget_cached() -> None:
+    """GDAL remembers what it has fetched, failures and half answers too, until the process ends."""
+    libgdal.clear_network_cache()
+    _has_sidecars.cache_clear()
+
+
+def prepare(path: Path) -> None:
+    """For opening. GDAL would ask in turn for dozens of sidecars, and take a failure for a no."""
+    if is_url(path) and on_disk(path) == path:
+        listing = "TRUE" if _has_sidecars(path, address_of(path)) else "EMPTY_DIR"
+        prefix = gdal_name(path).partition("?")[0]
+        libgdal.set_for_path(prefix, "GDAL_DISABLE_READDIR_ON_OPEN", listing)
+    libgdal.prefetch(gdal_name(path))
+
+
+@cache
+def _has_sidecars(path: Path, url: str) -> bool:
+    """GDAL looks for none where there is a query."""
+    stem, end = url.removesuffix(path.suffix), path.suffix
+    world = f"{end[:2]}{end[-1:]}w", f"{end}w", ".wld"
+    names = [url + added for added in (".aux.xml", ".msk", ".ovr")]
+    names += [stem + other for other in (*world, ".IMD", ".hdr") if end]
+    with suppress(web.UnreachableError):
+        return "?" not in url and any(list(ordered_map(web.exists, names, len(names))))
+    raise web.UnreachableError(
+        f"{shown(path)} cannot be read: its server does not answer, or keeps failing. Check the "
+        f"address and the connection. {web.RESUME}."
+    )
+
+
+def _settings(attempt: int) -> Any:
+    """Entering them also sends this thread's GDAL errors to the log, and not to the terminal."""
+    _guard_logs_once()
+    return rasterio.Env(
+        GDAL_DISABLE_READDIR_ON_OPEN=True,  # ask for each sidecar; an index may be huge or stale
+        GDAL_HTTP_MAX_RETRY=3,
+        GDAL_HTTP_RETRY_DELAY=web.PAUSES[0],
+        GDAL_HTTP_CONNECTTIMEOUT=web.TIMEOUT,
+        GDAL_HTTP_LOW_SPEED_TIME=web.TIMEOUT,
+        GDAL_HTTP_LOW_SPEED_LIMIT=1,
+        GDAL_NUM_THREADS=1,  # a decoder's own threads would print the URL
+        CPL_VSIL_CURL_USE_HEAD=attempt < 2,  # a URL may be signed for GET alone
+        **({} if libgdal.library() else {"CPL_VSIL_CURL_NON_CACHED": "/vsi"}),
+    )
+
+
+_guard_logs_once = cache(guard_logs)
