@@ -105,10 +105,10 @@ def test_references_keep_their_columns(tmp_path, scene, hillside):
     found = geopandas.read_file(f"{summary['folder']}/landslides.gpkg", layer="landslides")
     for truth in found, found.to_crs(4326).__geo_interface__:
         every, some = (landslip.score(summary["folder"], truth, where=w) for w in (None, "id > 1"))
-        assert every["iou"] == 1 > some["iou"] > 0
+        assert every["landslide"]["iou"] == 1 > some["landslide"]["iou"] > 0
     array = rioxarray.open_rasterio(scene)
     scores = landslip.evaluate(array, labels=array[0].copy(data=hillside[1]))
-    assert scores["iou"] == pytest.approx(iou(mask_of(scene), hillside[1]), abs=1e-3)
+    assert scores["landslide"]["iou"] == pytest.approx(iou(mask_of(scene), hillside[1]), abs=1e-3)
     assert landslip.inspect(array)["width"] == 400
 
 

@@ -7,12 +7,14 @@ import sys
 import time
 from contextlib import ExitStack
 
+import geopandas
 import pytest
+import rioxarray
 
 import landslip
 from landslip.detection import cluster
 from landslip.errors import OptionError
-from tests.helpers import pixel_box, write_polygons, write_raster
+from tests.helpers import UTM, pixel_box, write_polygons, write_raster
 
 IN_BLOCKS = {"window": 64, "stride": 32, "block": 64, "precision": "fp32", "device": "cpu"}
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -85,6 +87,21 @@ def test_the_result_is_a_local_runs_even_if_workers_die(tmp_path, hillside, dask
     (resumed,) = landslip.detect(scenes[0], "stopped", aoi=aoi, **IN_BLOCKS)["scenes"]
     assert resumed["resumed_blocks"] >= 10
     assert resumed["files"]["probability.tif"] == local[0][0]
+
+
+def test_workers_get_tokens_and_what_is_in_memory(tmp_path, hillside, dask, server):
+    file = write_raster(server.folder / "scene.tif", hillside[0])
+    aoi, server.token = geopandas.GeoSeries([pixel_box(0, 0, 450, 400)], crs=UTM), "TOPSECRET"
+
+    def rasters(folder, scenes, **options):
+        done = landslip.detect(scenes, tmp_path / folder, aoi=aoi, **IN_BLOCKS, **options)["scenes"]
+        return [summary["files"]["mask.tif"] for summary in done]
+
+    scenes = [server.url("scene.tif"), rioxarray.open_rasterio(file)]
+    assert rasters("many", scenes, cluster=dask[0]) == 2 * rasters("local", file)
+    server.token = "renewedSECRET"
+    assert rasters("again", server.url("scene.tif"), cluster=dask[0]) == rasters("local", file)
+    assert not [log for log in tmp_path.glob("*.log") if "SECRET" in log.read_text()]
 
 
 @pytest.mark.parametrize("address", ["", "127.0.0.1", "tcp://127.0.0.1:abc", "http://127.0.0.1:1"])

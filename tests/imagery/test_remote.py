@@ -26,6 +26,7 @@ from landslip.imagery.products import find_sources
 from landslip.imagery.scene import open_scene
 from landslip.imagery.source import Source
 from landslip.imagery.urls import linked, path_of
+from landslip.imagery.vsicurl import forget_cached
 from landslip.options import ReadOptions
 from tests.helpers import (
     PLAIN,
@@ -124,7 +125,7 @@ def test_every_input_may_be_remote(tmp_path, server, served, hillside):
     assert one(server.url("scene.tif"), tmp_path / "remote", **urls)["skipped"]
     truth = write_raster(folder / "truth.tif", np.uint8(hillside[1]))
     scores = [landslip.score(local["folder"], own) for own in (truth, server.url("truth.tif"))]
-    assert scores[0]["iou"] == scores[1]["iou"] > 0
+    assert scores[0]["landslide"]["iou"] == scores[1]["landslide"]["iou"] > 0
 
 
 def test_sidecars_zips_band_files_and_mosaics(server, hillside):
@@ -244,6 +245,7 @@ def test_it_resumes_and_never_tells_the_token(
 
     def end(stage, done, total):
         if (stage, done) == ("Detecting", 5):
+            forget_cached()  # as if the scene were too large for GDAL to have read it all ahead
             server.token = "renewedSECRET" if ending == "expire" else TOKEN
             server.fault = lambda request: "cut" if ending == "cut" else None
             if ending == "stop":

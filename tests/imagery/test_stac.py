@@ -202,12 +202,18 @@ def test_an_api_gives_the_local_map_through_faults_and_says_the_cost_first(
     (local,) = landslip.detect(server.folder, tmp_path / "local", **options)["scenes"]
     caplog.clear()
     faults, server.token = iter([503, None, None, "cut", 429]), "TOPSECRET"
-    server.fault = lambda request: next(faults, None)
+    said = []
+
+    def fault(request):
+        if request.method == "HEAD":  # GDAL's first request
+            said.append(caplog.text)
+        return next(faults, None)
+
+    server.fault = fault
     (remote,) = landslip.detect(server.url("api"), tmp_path / "remote", **options)["scenes"]
     assert local["count"]
     assert (remote["files"], remote["date"]) == (local["files"], DAYS[2])
-    said = caplog.text.index("Reading 1 scene: about 600 kB")  # half of three files of 400 kB
-    assert said < caplog.text.index("GDAL_HTTP_MAX_RETRY")
+    assert "Reading 1 scene: about 600 kB" in said[0]  # half of three files of 400 kB
     assert "SECRET" not in caplog.text + json.dumps(remote)
     assert landslip.inspect(server.url("api"), aoi=aoi, dates=DAYS[2])["name"] == DAYS[2]
 

@@ -92,11 +92,11 @@ def _open_remote(path: Path, options: dict[str, Any]) -> Dataset:
         prepare(path)
         dataset = _upright(path, options)
         # GDAL fetches these when they are first asked for, and that is not to happen unwatched.
-        _ = dataset.mask_flag_enums, dataset.count and dataset.overviews(1), dataset.tags()
+        strictly(lambda: (dataset.mask_flag_enums, dataset.count and dataset.overviews(1)))
         return dataset
 
     if path.suffix.lower() not in HDF5_SUFFIXES:
-        dataset = persistently(lambda: strictly(opened), [path])
+        dataset = persistently(opened, [path])
         if dataset.driver not in ("ENVI", "EHdr"):  # their readers give zeros for what they miss
             return dataset
         dataset.close()

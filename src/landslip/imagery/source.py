@@ -56,15 +56,12 @@ class Source:
     def open(self, overview: int | None = None) -> Dataset:
         def joined() -> Dataset:
             dataset = self._open(overview)
-            dataset.overviews(1)  # a VRT opens its sources for these, and would do without them
+            if len(self.files) > 1:  # a VRT opens its sources for these, or does without them
+                strictly(lambda: dataset.overviews(1))
             return dataset
 
-        if not any(map(is_remote, self.files)):
-            return self._open(overview)
-        return persistently(
-            partial(strictly, joined) if len(self.files) > 1 else partial(self._open, overview),
-            self.files,
-        )
+        remote = any(map(is_remote, self.files))
+        return persistently(joined, self.files) if remote else self._open(overview)
 
     def _open(self, overview: int | None) -> Dataset:
         level = overview if self.overviews else -1

@@ -18,6 +18,8 @@ from landslip.parallel import ordered_map
 
 T = TypeVar("T")
 
+CACHE_BYTES = 64 << 20
+
 GDAL_ERRORS = RasterioError, _err.CPLE_BaseError
 
 
@@ -49,7 +51,10 @@ def persistently(work: Callable[[], T], files: Sequence[Path]) -> T:
 
 
 def strictly(work: Callable[[], T]) -> T:
-    """Raise the errors that GDAL only reports. It takes a mask that it cannot fetch for none."""
+    """Raise the errors that GDAL only reports. It takes a mask that it cannot fetch for none.
+
+    `work` must not call `rasterio.open`, which takes this error handler away.
+    """
     with _err.stack_errors():
         result = work()
         reported = list(_err._ERROR_STACK.get())
@@ -70,7 +75,7 @@ def prepare(path: Path) -> None:
         listing = "TRUE" if _has_sidecars(path, address_of(path)) else "EMPTY_DIR"
         prefix = gdal_name(path).partition("?")[0]
         libgdal.set_for_path(prefix, "GDAL_DISABLE_READDIR_ON_OPEN", listing)
-    libgdal.prefetch(gdal_name(path))
+    strictly(lambda: libgdal.prefetch(gdal_name(path)))
 
 
 @cache
@@ -98,6 +103,8 @@ def _settings(attempt: int) -> Any:
         GDAL_HTTP_CONNECTTIMEOUT=web.TIMEOUT,
         GDAL_HTTP_LOW_SPEED_TIME=web.TIMEOUT,
         GDAL_HTTP_LOW_SPEED_LIMIT=1,
+        GDAL_HTTP_MULTIRANGE="SERIAL",  # only then are tiles cached for the other threads
+        CPL_VSIL_CURL_CACHE_SIZE=CACHE_BYTES,
         GDAL_NUM_THREADS=1,  # a decoder's own threads would print the URL
         CPL_VSIL_CURL_USE_HEAD=attempt < 2,  # a URL may be signed for GET alone
         **({} if libgdal.library() else {"CPL_VSIL_CURL_NON_CACHED": "/vsi"}),
