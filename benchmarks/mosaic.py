@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from rasterio.warp import calculate_default_transform
 
 from landslip.datasets.folders import find_examples
+from landslip.datasets.labels import open_labels
+from landslip.imagery.bands import COLOUR
 from landslip.imagery.box import Box
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.scene import open_scene
@@ -89,3 +91,25 @@ def write_sparse(path: Path, tile: Path, tile_side: int, side: int, count: int) 
         f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}">{place}{inner}</VRTDataset>'
     )
     return path
+
+
+def write_labelled(path: Path, groups: list[Path], side: int = 256) -> NDArray[np.bool_]:
+    """The groups' images in cells of one scene, at the first's pixel size. Returns the truth."""
+    pieces, size = [], None
+    for example in (e for group in groups for e in find_examples(group)):
+        scene = example.open(COLOUR)
+        size, shape = size or scene.grid.pixel_size[0], scene.grid.shape
+        truth = open_labels(example.labels, scene.grid, example.encoding).read(scene.grid.box)
+        planes = np.concatenate([scene.read(scene.grid.box, shape).pixels, truth.landslide[None]])
+        side = side if pieces else min(side, *shape)
+        boxes = (box for box in scene.grid.box.tiles((side, side)) if box.shape == (side, side))
+        pieces.append([planes[:, *box.within(scene.grid.box)] for box in boxes])
+    pieces = [piece for own in pieces for piece in own]
+    across = int(len(pieces) ** 0.5)
+    whole = np.block(
+        [pieces[at : at + across] for at in range(0, len(pieces) - across + 1, across)]
+    )
+    layout = {"count": 3, "dtype": "uint8", "crs": CRS, "transform": transform(size), "tiled": True}
+    with rasterio.open(path, "w", "GTiff", whole.shape[2], whole.shape[1], **layout) as file:
+        file.write(whole[:3])
+    return whole[3] > 0

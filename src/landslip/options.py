@@ -270,7 +270,7 @@ class Hardware(Options):
 class DataOptions(Options):
     heading = "Labelled data"
 
-    labels: Path | None = option("FILE", "The landslides of one scene, as polygons or a mask.")
+    labels: Path | None = option("FILE", "The landslides of the scenes, as polygons or a mask.")
     all_checked: bool = option("", "The polygons are complete for the whole scene.", False)
     val: Path | None = option("DATASET", "Validate on this. Default: a split.")
     data: Path | None = option("DATASET", "Default: the one that the experiment names.")

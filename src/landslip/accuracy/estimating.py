@@ -1,7 +1,7 @@
 """The area, its interval, precision and recall, from judged points.
 
-The strata are those of the map that was sampled. The map that is assessed may be a later one
-(Stehman, 2014), so precision and recall are ratios of estimated areas.
+The strata are those of the map that was sampled. The map that is assessed may be a later one,
+so precision and recall are ratios of estimated areas.
 """
 
 from collections.abc import Mapping
@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Z = 1.96
+
+UNSEEN = 0.1
 
 LEAST_IN_STRATUM = 5
 """Judged points. With fewer, a stratum's variance means nothing."""
@@ -44,11 +46,10 @@ def estimate(
     truth: NDArray[np.bool_],
     mapped: NDArray[np.bool_],
 ) -> Figures:
-    """Olofsson's equations 9 and 10, with an interval that holds where landslides are rare.
+    """The stratified estimate of the area, and 1.96 standard errors to each side.
 
-    Theirs is the area ± 1.96 standard errors. A large stratum in which no point happened on a
-    landslide adds nothing to that, though it may hold much. So each stratum's share gets Wilson's
-    bounds, and the distances to them are added as variances are (Zou and Donner, 2008).
+    A stratum whose points all agree would add nothing to that, though it can hardly be pure. It
+    adds the variance of `UNSEEN` points, on the one side that it can err to.
     """
     weights, members = np.array(list(sizes.values())), [strata == name for name in sizes]
     counts = np.sum(members, axis=1)
@@ -59,16 +60,13 @@ def estimate(
     real = shares(truth)
     area, drawn, both = (float(weights @ shares(own)) for own in (truth, mapped, truth & mapped))
     error = float(np.sqrt(weights**2 @ (real * (1 - real) / np.maximum(counts - 1, 1))))
-    middle = (real + Z**2 / (2 * counts)) / (1 + Z**2 / counts)
-    half = Z / (1 + Z**2 / counts) * np.sqrt(real * (1 - real) / counts + Z**2 / (4 * counts**2))
-    below, above = (
-        float(np.linalg.norm(weights * (end - real))) for end in (middle - half, middle + half)
-    )
+    unseen = (UNSEEN if area else (3 / Z) ** 2) * (weights / counts) ** 2  # 3: the rule of three
+    below, above = (Z * float(np.sqrt(error**2 + unseen[real == pure].sum())) for pure in (1, 0))
     return Figures(
         area,
         error,
-        area - below,
-        area + above,
+        max(area - below, 0),
+        min(area + above, float(weights.sum())),
         both / drawn if drawn else None,
         both / area if area else None,
     )

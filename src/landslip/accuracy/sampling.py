@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from landslip.accuracy.estimating import LEAST_IN_STRATUM
 from landslip.detection.probability import NO_DATA, Probability
 from landslip.imagery.box import Box
 from landslip.inventory.change import highest_near
@@ -15,16 +16,16 @@ STRATA = "landslide", "near", "possible", "stable"
 """What is mapped; what is beside that, or of middling probability; what is a little farther, or has
 any probability at all; and the rest."""
 
-REACHES = 6, 24
+REACHES = 4, 12
 """Of the second and the third, in pixels as the network saw them."""
 
-SHARES_OF_THRESHOLD = 0.5, 0.1
+SHARES_OF_THRESHOLD = 0.4, 0.1
 """The probability from which ground is in the second and the third."""
 
 EXPECTED = np.array([0.6, 0.25, 0.03, 0.002])
 """The share of each that is really landslide, roughly. It guides only where the points go."""
 
-LEAST_SHARE = 0.1
+LEAST_SHARE = 0.08
 
 
 class Sample(NamedTuple):
@@ -92,8 +93,8 @@ def draw_sample(
 
 
 def allocate(sizes: NDArray[np.float64], most: NDArray[np.int64], count: int) -> NDArray[np.int64]:
-    """Neyman's allocation, after a tenth of the points for each stratum."""
-    counts = np.minimum(most, int(LEAST_SHARE * count))
+    """Neyman's allocation, after the least share for each stratum."""
+    counts = np.minimum(most, max(LEAST_IN_STRATUM, int(LEAST_SHARE * count)))
     spreads = sizes * np.sqrt(EXPECTED * (1 - EXPECTED))
     for _ in range(min(count, most.sum()) - counts.sum()):
         counts[np.argmax(np.where(counts < most, spreads / (counts + 0.5), -1))] += 1

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from landslip.api.docstrings import documented
-from landslip.api.inputs import Area, Areas, Raster, as_paths
-from landslip.errors import require_training_extra
+from landslip.api.inputs import Area, Areas, Rasters, as_paths
+from landslip.errors import OptionError, require_training_extra
 from landslip.files import StrPath
 from landslip.options import Device
 from landslip.progress import Progress, silent
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @documented
 def train(
-    dataset: Raster,
+    dataset: Rasters,
     output: StrPath,
     *,
     recipe: StrPath = "finetune",
@@ -52,7 +52,8 @@ def train(
     """Fine-tune the bundled model, or train by a recipe.
 
     Args:
-        dataset: A folder with images and masks, or one scene.
+        dataset: A result with checked ground; a folder with images and masks; or with `labels`,
+            any scenes.
         output: The run's folder, which gets model.landslip and report.html.
 
     Returns:
@@ -62,7 +63,10 @@ def train(
     from landslip.training.run import train_model
 
     with as_paths(keywords) as given:
-        return train_model(given["dataset"], Path(output), given, progress)
+        paths = given["dataset"] if isinstance(given["dataset"], list) else [given["dataset"]]
+        if not paths:
+            raise OptionError("Give something to train on.")
+        return train_model(paths, Path(output), given, progress)
 
 
 @documented

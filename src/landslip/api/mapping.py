@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from landslip.api.docstrings import documented
-from landslip.api.inputs import as_paths
-from landslip.files import StrPath, StrPaths
+from landslip.api.inputs import Areas, Raster, Rasters, as_paths
+from landslip.files import StrPath
 from landslip.options import BLOCK, OUTPUTS, Clouds, Device, Precision, Unit, Window
 from landslip.progress import Progress, silent
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @documented
 def detect(
-    scenes: StrPath | Iterable[StrPath],
+    scenes: Rasters,
     output: StrPath,
     *,
     merge: bool = False,
@@ -33,10 +33,10 @@ def detect(
     clouds: Clouds = "auto",
     outputs: str | Collection[str] = OUTPUTS,
     format: str | Collection[str] | None = None,
-    dem: StrPath | None = None,
+    dem: Raster | None = None,
     dem_unit: Unit | None = None,
     min_slope: float | None = None,
-    before: StrPaths | None = None,
+    before: Rasters | None = None,
     before_dates: str | tuple[str, str] | None = None,
     before_bands: Sequence[int] | None = None,
     before_range: tuple[float, float] | None = None,
@@ -45,8 +45,8 @@ def detect(
     range: tuple[float, float] | None = None,
     pixel_size: float | None = None,
     nodata: float | None = None,
-    aoi: StrPaths | None = None,
-    exclude: StrPaths | None = None,
+    aoi: Areas | None = None,
+    exclude: Areas | None = None,
     window: Window | None = None,
     stride: int | None = None,
     blur: float | None = None,
@@ -64,8 +64,9 @@ def detect(
     resumes.
 
     Args:
-        scenes: Rasters, or folders of them.
-        output: The folder to write into. Each scene gets a folder of its own name there.
+        scenes: Rasters, products, folders of them, URLs, or STAC items and catalogues.
+        output: The folder to write into. Each scene gets a folder of its own name there, or
+            with `merge` all get one.
 
     Returns:
         The count and the areas in square metres over all scenes, and each scene's summary.
@@ -90,7 +91,7 @@ def vectorize(
     threshold: float | None = None,
     min_area: float | None = None,
     format: str | Collection[str] | None = None,
-    dem: StrPath | None = None,
+    dem: Raster | None = None,
     dem_unit: Unit | None = None,
     min_slope: float | None = None,
     pixel_size: float | None = None,
@@ -114,7 +115,8 @@ def vectorize(
     keywords = dict(locals())
     from landslip.pipeline.vectorizing import vectorize_stored
 
-    return vectorize_stored(Path(probability), Path(output), keywords, progress)
+    with as_paths(keywords) as given:
+        return vectorize_stored(Path(probability), Path(output), given, progress)
 
 
 @documented

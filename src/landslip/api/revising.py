@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from landslip.api.docstrings import documented
-from landslip.api.inputs import as_paths
-from landslip.files import StrPath, StrPaths
+from landslip.api.inputs import Features, FeatureSets, Rasters, as_paths
+from landslip.files import StrPath
 from landslip.options import POINTS, Device, Precision
 from landslip.progress import Progress, silent
 
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 @documented
 def update(
     result: StrPath,
-    scenes: StrPath | Iterable[StrPath] = (),
+    scenes: Rasters = (),
     *,
-    edits: StrPath | None = None,
-    checked: StrPath | None = None,
+    edits: Features | None = None,
+    checked: Features | None = None,
     learn: bool = False,
     model: StrPath | None = None,
     threshold: float | None = None,
@@ -96,12 +96,12 @@ def impact(
     result: StrPath,
     output: StrPath | None = None,
     *,
-    assets: StrPaths | None = None,
-    zones: StrPath | None = None,
+    assets: FeatureSets | None = None,
+    zones: Features | None = None,
     zone_name: str | None = None,
     buffer: float | None = None,
     density: float | None = None,
-    aoi: StrPaths | None = None,
+    aoi: FeatureSets | None = None,
     workers: int | None = None,
     progress: Progress = silent,
 ) -> dict[str, Any]:

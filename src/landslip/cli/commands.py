@@ -66,7 +66,7 @@ def _parameter(own: Parameter, about: str | None) -> Parameter:
         kind, form = list[str], Option("--output", "-o", metavar="PATH", help=about, callback=_once)
     elif own.kind is not Parameter.KEYWORD_ONLY and name != "n":
         kind, form = (
-            list[str] if name == "scenes" else str,
+            list[str] if own.annotation == "Rasters" else str,
             Argument(metavar=name.upper(), help=about),
         )
     else:

@@ -34,6 +34,13 @@ def updated(result: Result) -> str:
         checked = f"; {area / 1e6:,.3f} km² checked" if area else ""
         tally = result["statuses"] | {"rejected": result.get("rejected_count", 0)}
         lines.append(f"In all: {_tally(tally) or 'none'}{checked}.")
+    if (learnt := result.get("learnt")) and learnt["iou_after"] is not None:
+        before, after = learnt["iou_before"], learnt["iou_after"]
+        lines.append(
+            f"On checked ground held out, learning took the IoU from {before:.2f} to {after:.2f}."
+        )
+    if learnt and learnt["helped"]:
+        lines.append(f"The model that it learnt is {result['model']['file']}")
     if "changes" in result:
         lines.append(f"In the latest imagery: {_tally(result['changes']) or 'none'}.")
     if estimate := result.get("estimate"):

@@ -62,13 +62,19 @@ class Example:
     encoding: LabelEncoding
     within: tuple[Box, ...] = ()
     """The only parts of the image that count, where a split has cut it up."""
+    product: Source | None = None
+    """All the scene's files, where `image` may only stand for them."""
+
+    @property
+    def source(self) -> Source:
+        return self.product or Source.of(self.image)
 
     def open(self, band_spec: BandSpec) -> Scene:
-        return open_scene(self.image, band_spec, self.read_options, self.within)
+        return open_scene(self.source, band_spec, self.read_options, self.within)
 
     def own_bands(self) -> tuple[str, ...]:
         """Names for all of the image's bands, or for those that its reading picks."""
-        with Source.of(self.image).open() as dataset:
+        with self.source.open() as dataset:
             return own_names(dataset, self.image, self.read_options.bands, find_alpha(dataset))
 
 
@@ -89,7 +95,7 @@ def find_examples(
         stated.require_rows([encoding], labels)
         return [Example(dataset, labels, "", stated.read_options(), encoding)]
     if labels is not None:
-        raise DatasetError(f"--labels goes with one scene, but {dataset} is a folder.")
+        raise DatasetError(f"--labels goes with one scene here, but {dataset} is a folder.")
 
     examples = [e for found in labelled_folders(dataset) for e in _examples(found, dataset, stated)]
     if not examples:
@@ -150,7 +156,7 @@ def digest(examples: Sequence[Example]) -> str:
             [
                 content(path)
                 for path in (
-                    e.image,
+                    *e.source.files,
                     e.labels,
                     *(e.read_options.aoi or [None]),
                     *(e.read_options.exclude or [None]),

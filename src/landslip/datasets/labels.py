@@ -15,6 +15,10 @@ from landslip.imagery.raster import open_raster
 from landslip.imagery.vector_paths import LAYER as LAYER
 
 
+class ElsewhereError(DatasetError):
+    """Labels lie wholly outside an image."""
+
+
 class Mask(NamedTuple):
     """Where there is landslide, and where anything is known. The first lies within the second."""
 
@@ -78,8 +82,8 @@ def open_labels(path: Path | None, grid: Grid, encoding: LabelEncoding) -> Label
     return RasterLabels(path, grid, encoding)
 
 
-def _elsewhere(path: Path) -> DatasetError:
-    return DatasetError(
+def _elsewhere(path: Path) -> ElsewhereError:
+    return ElsewhereError(
         f"{path} lies wholly outside the image that it is to be laid over. "
         "Check that it is the right file and has the right CRS."
     )

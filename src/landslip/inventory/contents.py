@@ -29,7 +29,7 @@ HISTORY = ".history"
 _SHAPEFILE = tuple(f"landslides.{end}" for end in "shp shx dbf prj cpg qix sbn sbx".split())
 WHOLES = (
     *((name,) for name in (*FILES.values(), FORMATS["geojson"], FORMATS["csv"], FORMATS["kmz"])),
-    *((name,) for name in (EARLIER, *IMPACT, SUMMARY)),
+    *((name,) for name in (EARLIER, *IMPACT, LEARNT, SUMMARY)),
     _SHAPEFILE,
 )
 """Every file of a result, with those together that are of no use apart."""

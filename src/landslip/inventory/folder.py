@@ -16,7 +16,15 @@ from typing import Any, cast
 from landslip.errors import OutputError
 from landslip.files import read_json, sha256, working_in, write_json
 from landslip.imagery.polygons import vector_path
-from landslip.inventory.contents import FILES, HISTORY, SUMMARY, WHOLES, clear_the_way, read_summary
+from landslip.inventory.contents import (
+    FILES,
+    HISTORY,
+    LEARNT,
+    SUMMARY,
+    WHOLES,
+    clear_the_way,
+    read_summary,
+)
 from landslip.inventory.history import finish_update, update_is_unfinished
 from landslip.inventory.summary import Summary
 
@@ -114,7 +122,7 @@ class ResultFolder:
         write_json(self.stage / SUMMARY, summary)
         if self.folder.exists():
             if earlier and earlier.get("updates"):  # it holds decisions, which nothing can remake
-                old.pop(FILES["polygons"], None)
+                old = {name: old[name] for name in old.keys() - {FILES["polygons"], LEARNT}}
             ours = {hash: name for name, hash in (*old.items(), *summary["files"].items())}
             ours |= {
                 str(path): INPUT for path in self._inputs if path.parent == self.folder.resolve()

@@ -12,14 +12,14 @@ import pyogrio
 import shapely
 from numpy.typing import NDArray
 
-from landslip.errors import OptionError, SceneError
+from landslip.errors import ModelError, OptionError, SceneError
 from landslip.files import sha256
 from landslip.imagery.backdrop import Backdrop, Piece
 from landslip.imagery.grid import Grid
 from landslip.imagery.polygons import vector_path
 from landslip.imagery.source import Source
 from landslip.imagery.warping import Warp, to_pixels
-from landslip.inventory.contents import FILES, SUMMARY, read_summary
+from landslip.inventory.contents import FILES, LEARNT, SUMMARY, read_summary, summary_beside
 from landslip.inventory.coverage import Coverage
 from landslip.inventory.folder import finish_swap
 from landslip.inventory.geopackage import opened
@@ -29,7 +29,8 @@ from landslip.inventory.outlines import trace
 from landslip.inventory.rasters import MaskFile, ProbabilityFile
 from landslip.inventory.reopening import as_shown, find_source, moved
 from landslip.inventory.runs import pitch_of
-from landslip.inventory.summary import SceneFacts, Summary, scenes_of
+from landslip.inventory.summary import ModelFacts, SceneFacts, Summary, scenes_of
+from landslip.model.file import Model, load_model
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,15 @@ class Result:
                     pieces.append(Piece(scene, warp, ground))
         return Backdrop(self.grid, pieces) if pieces else None
 
+    def model(self, facts: ModelFacts | None = None) -> Model | None:
+        """The one that made the draft, or that `facts` describe, if it is still to be had."""
+        facts, own = facts or self.summary.get("model"), (self.home or self.folder) / LEARNT
+        for path in (None, own, self.find(Path(facts["file"]))) if facts else ():
+            with suppress(ModelError):
+                if facts and (model := load_model(path)).sha256 == facts["sha256"]:
+                    return model
+        return None
+
     def find(self, path: Path) -> Path:
         """An input where it was, or where it has moved to with the result."""
         places = moved(Source.of(path), self.home or self.folder)
@@ -122,6 +132,12 @@ def stored_coverage(geopackage: Path | None, raster: ProbabilityFile, scene: str
             if coverage := coverage_of(file.read(COVERAGE), raster.grid):
                 return coverage
     return Coverage.of_raster(raster, scene, 1)
+
+
+def is_result(path: Path) -> bool:
+    """Whether `result_folder` would take it, or name the results in it."""
+    inner = (summary.parent for summary in path.glob(f"[!.]*/{SUMMARY}"))
+    return bool(summary_beside(path) or any(map(read_summary, (path, *inner))))
 
 
 def result_folder(path: Path) -> Path:

@@ -152,6 +152,9 @@ class Revised(TypedDict, total=False):
     sample: SampleFacts
     estimate: Estimate
     learning: dict[str, Any]
+    """How the draft's model was learnt, and from which."""
+    learnt: dict[str, Any]
+    """Returned by `update --learn`, whether it helped or not, and not stored."""
     impact: dict[str, Any]
     impact_options: dict[str, Any]
     done: dict[str, int]

@@ -37,6 +37,14 @@ def append_landslides(path: Path, grid: Grid, outlines: Outlines, fields: Fields
         require_count(path, outlines.ids.max(initial=0))
 
 
+def write_shapes(path: Path, shapes: Any, grid: Grid) -> Path:
+    """Polygons in a grid's columns and rows, for a step that takes them as a file."""
+    geometry, crs = shapely.to_wkb(to_map(shapes, grid)), grid.crs and grid.crs.to_wkt()
+    with writing_vectors(path):
+        pyogrio.raw.write(vector_path(path), geometry, [], [], geometry_type="Unknown", crs=crs)
+    return path
+
+
 def positions(grid: Grid, polygons: NDArray[Any]) -> Fields:
     """A point inside each polygon: in WGS 84, or else in the scene's own coordinates."""
     columns, rows = shapely.get_coordinates(shapely.point_on_surface(polygons)).T

@@ -43,6 +43,8 @@ class Mosaicker:
     """Whether anything is wanted in a box of the grid."""
     shape: Shape | None = None
     """The working shape of scenes with no pixel size."""
+    part: Box | None = None
+    """All of the grid that will be read."""
     resumed_blocks: int = 0
 
     def run(self, specs: Sequence[SceneSpec], shifts: Sequence[Shift] = ()) -> Mosaic:
@@ -80,7 +82,7 @@ class Mosaicker:
         progress: Progress,
     ) -> Layer | None:
         warp, path = Warp.between(spec.grid, self.grid, shift), self.scratch / f"{at}.tif"
-        whole = warp.under(self.grid.box)
+        whole = warp.under(self.part or self.grid.box)
         if whole.empty:
             return None
         part = cropped(warp.source, whole)

@@ -176,12 +176,12 @@ def probe_all(
             return error
 
     outcomes = list(ordered_map(probe, sources, workers))
-    found = {own[0].source: own for own in outcomes if not isinstance(own, OutsideError)}
+    found = {own[0].source.name: own for own in outcomes if not isinstance(own, OutsideError)}
     if not found:
         raise cast(OutsideError, outcomes[0])
-    if outside := [source.name for source in sources if source not in found]:
+    if outside := [source.name for source in sources if source.name not in found]:
         log.info("Outside the area of interest, and so not mapped: %s", ", ".join(outside))
-    return [found[spec.source] for spec in ranked([spec for spec, _ in found.values()])]
+    return [found[spec.source.name] for spec in ranked([spec for spec, _ in found.values()])]
 
 
 def inventory_settings(criteria: Criteria, terrain: Terrain, grid: Grid) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def add_impact(result: Result, options: ImpactOptions, progress: Progress) -> No
 
 
 def renew_impact(result: Result, progress: Progress) -> None:
-    """If its files cannot be read now, it is withdrawn until they can: stale figures would mislead."""
+    """While its files cannot be read it is withdrawn, since stale figures would mislead."""
     if not (stored := result.summary.get("impact_options")):
         return
 

@@ -9,7 +9,7 @@ from typing import Any
 from landslip.errors import ModelError, OptionError
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.vector_paths import is_folder
-from landslip.inventory.contents import FILES, summary_beside
+from landslip.inventory.contents import FILES, LEARNT, summary_beside
 from landslip.inventory.landslides import Criteria, require_metres
 from landslip.inventory.pending import tell_of_edits
 from landslip.inventory.rasters import MaskFile
@@ -32,7 +32,7 @@ from landslip.options import (
 from landslip.pipeline.plan import files_for, format_files
 from landslip.progress import Progress
 from landslip.revision.redrafting import Redraft
-from landslip.revision.remapping import Remapper, lost_scenes, model_of
+from landslip.revision.remapping import Remapper, lost_scenes
 from landslip.revision.sampled import add_sample
 from landslip.revision.update import Update, undo, updating
 
@@ -60,6 +60,8 @@ def update_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -
         return undo(path)
     if not scenes and (idle := several.model_fields_set | reading.model_fields_set):
         raise OptionError(f"{flag(min(idle))} is for newer imagery, and none was given.")
+    if options.learn and asked.threshold:
+        raise OptionError("--learn finds its own threshold. Give --threshold in a later update.")
     model = load_model(stated) if stated else None
 
     with updating(path, hardware.threads, progress) as update, ExitStack() as stack:
@@ -70,12 +72,12 @@ def update_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -
         )
         summary.update(report.model_dump(exclude_none=True))  # type: ignore[typeddict-item]
         update.take_in(options.edits, options.checked)
-        redraft = bool(model or asked.model_fields_set or options.learn)
-        if (redraft or scenes) and isinstance(result.probability, MaskFile):
+        redraft = bool(model or asked.model_fields_set)
+        if (redraft or scenes or options.learn) and isinstance(result.probability, MaskFile):
             raise OptionError(
                 f"{path} has lost its probability.tif, which a new draft needs. Put it back."
             )
-        own = model_of(result) if scenes and not model else None
+        own = result.model() if scenes and not model else None
         if scenes and not (model or own):
             raise ModelError(
                 f"The model that mapped {path} is gone or has changed. Give one as --model."
@@ -85,9 +87,17 @@ def update_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -
             Remapper(update, model, hardware, stack).again()
         if redraft:
             Redraft(update.editor).replace()
+        if options.learn:
+            from landslip.revision.learning import learn_and_adopt
+
+            learnt = learn_and_adopt(update, hardware)
+            model = load_model(update.stage / LEARNT) if learnt["helped"] else model
         if scenes and (model := model or own):
             Remapper(update, model, hardware, stack).newer(scenes, several, reading)
-        return update.commit()
+        summary = update.commit()
+    if options.learn:
+        summary["learnt"] = dict(learnt)
+    return summary
 
 
 def sample_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -> Summary:
@@ -145,4 +155,6 @@ def _set_criteria(update: Update, asked: CriteriaOptions, model: Model | None) -
     summary = update.summary
     threshold = model.card.threshold if model else summary["threshold"]
     criteria = Criteria.of(asked, threshold, summary["min_area_m2"])
+    if model:
+        summary.pop("learning", None)
     summary["threshold"], summary["min_area_m2"] = criteria.threshold, criteria.min_area

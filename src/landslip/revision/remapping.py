@@ -5,30 +5,28 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import count
+from itertools import count, groupby
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-import pyogrio
 import shapely
 from numpy.typing import NDArray
 
 from landslip.detection.detector import Detector
 from landslip.detection.mosaic import Layer, Mosaic
 from landslip.detection.probability import CLOUD, NO_DATA, without_cloud
-from landslip.errors import ModelError, OptionError, SceneError
+from landslip.errors import OptionError, SceneError
 from landslip.files import hash_of
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.mosaic import common_grid, require_place
 from landslip.imagery.overlay import on_one_grid
-from landslip.imagery.polygons import vector_path
 from landslip.imagery.products import find_sources
 from landslip.imagery.registration import find_shifts
 from landslip.imagery.source import Source
 from landslip.imagery.spec import SceneSpec
-from landslip.imagery.warping import Warp, frame, to_map
+from landslip.imagery.warping import Warp, frame
 from landslip.inventory.change import slack_of
 from landslip.inventory.contents import EARLIER, FILES, LEARNT
 from landslip.inventory.coverage import EXCLUDED, MAPPED, Surveyor
@@ -37,30 +35,19 @@ from landslip.inventory.rasters import ProbabilityFile
 from landslip.inventory.reopening import as_mapped
 from landslip.inventory.result import Result
 from landslip.inventory.summary import Origin, SceneFacts, scenes_of
-from landslip.model.file import Model, load_model
+from landslip.inventory.vectors import write_shapes
+from landslip.model.file import Model
 from landslip.options import Hardware, ReadOptions, SceneOptions, Terrain
 from landslip.pipeline.engines import Engines
 from landslip.pipeline.mosaicking import Mosaicker
 from landslip.pipeline.plan import probe_all
 from landslip.pipeline.provenance import facts_of, origin_of, tag_of, together
 from landslip.pipeline.stages import save
+from landslip.progress import Progress
 from landslip.revision.redrafting import Redraft
 from landslip.revision.update import Update
 
 log = logging.getLogger(__name__)
-
-
-def model_of(result: Result, facts: Any = None) -> Model | None:
-    """The one that made the draft, or that `facts` describe, if it is still to be had."""
-    facts = facts or result.summary.get("model")
-    own = (result.home or result.folder) / LEARNT
-    for path in (None, own, result.find(Path(facts["file"]))) if facts else ():
-        try:
-            if (model := load_model(path)).sha256 == facts["sha256"]:
-                return model
-        except ModelError:
-            continue
-    return None
 
 
 def lost_scenes(result: Result) -> list[str]:
@@ -82,17 +69,19 @@ class Remapper:
                 f"The imagery of {', '.join(lost[:5])} is gone or has changed, so it cannot be "
                 "mapped again. Put it back where it was, or in the folder above the result."
             )
-        old, grid, scenes = update.result.probability, update.result.grid, scenes_of(summary)
-        scratch = self._scratch("again")
-        epochs = sorted({own.get("epoch", 0) for own in scenes})
-        mosaics = [
-            self._mosaic([own for own in scenes if own.get("epoch", 0) == at], scratch / str(at))
-            for at in epochs
-        ]
+        old, grid, scratch = update.result.probability, update.result.grid, self._scratch("again")
+        percents = redrawn(update.result, self._detector, scratch, update.progress, grid.box)
         origin = self._origin(summary, grid)
         earlier = scenes_of(summary["before"]) if "new_count" in summary else []
         if earlier and all(map(update.result.source_of, earlier)):
-            then = self._mosaic(earlier, scratch / "earlier")
+            then = _mosaic(
+                update.result,
+                earlier,
+                self._detector,
+                scratch / "earlier",
+                update.progress,
+                grid.box,
+            )
             self._save(
                 EARLIER,
                 grid,
@@ -101,10 +90,7 @@ class Remapper:
             )
 
         def read(box: Box) -> NDArray[np.uint8] | None:
-            if old.blank(box):
-                return None
-            was, now = old.read(box), _highest([mosaic.view(box) for mosaic in mosaics])
-            return np.where((was == NO_DATA) | (now == NO_DATA), was, now)
+            return None if old.blank(box) else percents(box)
 
         summary.update(cast(Any, origin))
         update.stand_on(
@@ -124,7 +110,9 @@ class Remapper:
         grids, names = [spec.grid for spec in specs], [spec.source.name for spec in specs]
         grid = common_grid(grids, aoi, old.grid) if old.grid.crs else old.grid
         shifts, latest = self._shifts(specs), scratch / FILES["probability"]
-        mosaicker = Mosaicker(self._detector, grid, scratch, update.progress, shape=self._shape)
+        mosaicker = Mosaicker(
+            self._detector, grid, scratch, update.progress, shape=_working_shape(summary)
+        )
         imaged = shapely.union_all([Warp.between(own, grid).footprint for own in grids])
         surveyor = Surveyor(mosaicker.run(specs, shifts), names, aoi, exclude, imaged)
         tag = {"pixel_size": grid.stated_pixel_size}
@@ -135,7 +123,7 @@ class Remapper:
 
         epoch = 1 + max(own.get("epoch", 0) for own in scenes_of(summary))
         added = [
-            facts_of(spec, self._model.card, None if grid.crs else self._shape, shift)
+            facts_of(spec, self._model.card, None if grid.crs else _working_shape(summary), shift)
             for spec, shift in zip(specs, shifts, strict=True)
         ]
         for own in added:
@@ -180,14 +168,6 @@ class Remapper:
         if "sample" in summary:
             summary["sample"]["stale"] = True
 
-    @property
-    def _shape(self) -> Shape | None:
-        """Scenes with no pixel size are all seen at the scale that the first was."""
-        first = scenes_of(self._summary)[-1]
-        return (
-            (first["working_height"], first["working_width"]) if "working_width" in first else None
-        )
-
     def _scratch(self, *facts: object) -> Path:
         key = hash_of(
             self._model.sha256,
@@ -196,24 +176,11 @@ class Remapper:
         )
         return self._update.claim.scratch({"update": key}) / hash_of(*facts)
 
-    def _mosaic(self, scenes: Sequence[SceneFacts], scratch: Path) -> Mosaic:
-        result, specs = self._update.result, []
-        for facts in scenes:
-            source = cast(Source, result.source_of(facts))
-            with closing(as_mapped(facts, source, self._model.card.band_spec)) as scene:
-                specs.append(scene.spec)
-        shapely.prepare(mapped := result.coverage.ground(MAPPED))
-
-        def wanted(box: Box) -> bool:
-            return bool(mapped.intersects(frame(box)))
-
-        mosaicker = Mosaicker(
-            self._detector, result.grid, scratch, self._update.progress, wanted, self._shape
-        )
-        return mosaicker.run(specs, [facts.get("shift", (0, 0)) for facts in scenes])
-
     def _origin(self, facts: SceneFacts, grid: Grid) -> Origin:
-        return origin_of(_of_the_scene(facts), grid, self._model, self._detector)
+        origin = origin_of(_of_the_scene(facts), grid, self._model, self._detector)
+        if self._model.path.parent == self._update.stage:
+            origin["model"]["file"] = str((self._update.stored.folder / LEARNT).resolve())
+        return origin
 
     def _save(self, name: str, grid: Grid, origin: Origin, read: Callable[[Box], Any]) -> Path:
         update, summary = self._update, self._summary
@@ -226,12 +193,8 @@ class Remapper:
 
     def _as_file(self, name: str, shape: Any) -> tuple[Path, ...]:
         """Some of the result's ground, as `--aoi` takes it."""
-        grid, path = self._update.result.grid, self._update.claim.stage / f"{name}.gpkg"
-        if shape.is_empty:
-            return ()
-        geometry, crs = shapely.to_wkb([to_map(shape, grid)]), grid.crs and grid.crs.to_wkt()
-        pyogrio.raw.write(vector_path(path), geometry, [], [], geometry_type="Unknown", crs=crs)
-        return (path,)
+        path = self._update.claim.stage / f"{name}.gpkg"
+        return () if shape.is_empty else (write_shapes(path, [shape], self._update.result.grid),)
 
     def _probe(
         self, sources: Sequence[Source], several: SceneOptions, options: ReadOptions
@@ -272,6 +235,54 @@ class Remapper:
             return find_shifts(
                 backdrop, lambda box: not result.probability.blank(box), specs, self._update.workers
             )
+
+
+def redrawn(
+    result: Result, detector: Detector, scratch: Path, progress: Progress, part: Box
+) -> Callable[[Box], NDArray[np.uint8]]:
+    """Another model's percents within a part of a result. What was not seen stays so."""
+    scenes = scenes_of(result.summary)
+    mosaics = [
+        _mosaic(result, list(own), detector, scratch / str(epoch), progress, part)
+        for epoch, own in groupby(scenes, lambda facts: facts.get("epoch", 0))
+    ]
+
+    def read(box: Box) -> NDArray[np.uint8]:
+        was, now = result.probability.read(box), _highest([own.view(box) for own in mosaics])
+        return np.where((was == NO_DATA) | (now == NO_DATA), was, now)
+
+    return read
+
+
+def _mosaic(
+    result: Result,
+    scenes: Sequence[SceneFacts],
+    detector: Detector,
+    scratch: Path,
+    progress: Progress,
+    part: Box,
+) -> Mosaic:
+    specs, shifts = [], []
+    for facts in scenes:
+        if source := result.source_of(facts):
+            with closing(as_mapped(facts, source, detector.card.band_spec)) as scene:
+                specs.append(scene.spec)
+                shifts.append(facts.get("shift", (0, 0)))
+    shapely.prepare(mapped := result.coverage.ground(MAPPED))
+
+    def wanted(box: Box) -> bool:
+        return bool(mapped.intersects(frame(box)))
+
+    shape = _working_shape(result.summary)
+    return Mosaicker(detector, result.grid, scratch, progress, wanted, shape, part).run(
+        specs, shifts
+    )
+
+
+def _working_shape(summary: SceneFacts) -> Shape | None:
+    """Scenes with no pixel size are all seen at the scale that the first was."""
+    first = scenes_of(summary)[-1]
+    return (first["working_height"], first["working_width"]) if "working_width" in first else None
 
 
 def _of_the_scene(facts: SceneFacts) -> SceneFacts:

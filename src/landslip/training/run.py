@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypedDict
 
 import numpy as np
@@ -20,23 +21,26 @@ from landslip.datasets.folders import (
     find_validation,
 )
 from landslip.datasets.ground import KEY, Ground
+from landslip.datasets.scenes import scene_examples
 from landslip.detection.detector import Detector, working_shape
 from landslip.detection.hardware import open_engine, use_cuda
 from landslip.errors import OptionError
 from landslip.files import locked, writing_to
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.vector_paths import is_vector
+from landslip.inventory.result import is_result, open_result
 from landslip.model.card import Card
 from landslip.model.convert import write_model
-from landslip.model.file import Model, load_model, save_model
+from landslip.model.file import BUNDLED, Model, load_model, save_model
 from landslip.networks import Network
-from landslip.options import DataOptions, Hardware, TrainOptions
+from landslip.options import DataOptions, Hardware, TrainOptions, flag
 from landslip.progress import Progress, silent
 from landslip.report.training import write_training_report
 from landslip.scoring.evaluation import Case, over_cases
 from landslip.scoring.mistakes import Mistake, worst_patches
 from landslip.training.data.batches import Batches
 from landslip.training.data.cache import PageCache
+from landslip.training.data.checked import checked_examples
 from landslip.training.data.footprints import ground_of
 from landslip.training.data.samples import Sample, load_samples, require_both_classes
 from landslip.training.data.split import Split, choose_split
@@ -65,20 +69,25 @@ class Trained(TypedDict):
 
 
 def train_model(
-    dataset: Path, folder: Path, keywords: Mapping[str, Any], progress: Progress
+    paths: Sequence[Path], folder: Path, keywords: Mapping[str, Any], progress: Progress
 ) -> Trained:
     options, data = TrainOptions.of(keywords), DataOptions.of(keywords)
     stated, hardware = DatasetSettings.of(keywords), Hardware.of(keywords)
-    recipe = load_recipe(options.recipe, changes_of(options))
-    with gdal_settings():
-        examples = find_examples(dataset, data.labels, stated)
-        begun = options.resume and (folder / CHECKPOINT).exists()
-        if data.labels and is_vector(data.labels) and not (stated.aoi or data.all_checked or begun):
-            raise OptionError(
-                f"{data.labels} does not say which ground was checked, and all that it leaves "
-                "unmarked would be learnt as stable. Give the checked ground as --aoi, or "
-                f"--all-checked if every landslide of {dataset} is in it."
-            )
+    with gdal_settings(), TemporaryDirectory() as scratch:
+        if data.labels:
+            begun = options.resume and (folder / CHECKPOINT).exists()
+            if is_vector(data.labels) and not (stated.aoi or data.all_checked or begun):
+                raise OptionError(
+                    f"{data.labels} does not say which ground was checked, and all that it leaves "
+                    "unmarked would be learnt as stable. Give the checked ground as --aoi, or "
+                    f"--all-checked if every landslide of {paths[0]} is in it."
+                )
+            examples = scene_examples(paths, data.labels, stated)
+        elif is_result(paths[0]):
+            examples, options = _of_results(paths, options, stated, Path(scratch))
+        else:
+            examples = [own for path in paths for own in find_examples(path, None, stated)]
+        recipe = load_recipe(options.recipe, changes_of(options))
         validation = find_validation(data.val, stated) if data.val else None
         if options.resume and not folder.exists():
             log.info("There is no run in %s to resume, so a new one begins.", folder)
@@ -94,6 +103,27 @@ def train_model(
         threshold=model.card.threshold,
         validation_iou=record["validation_iou"],
     )
+
+
+def _of_results(
+    paths: Sequence[Path], options: TrainOptions, stated: DatasetSettings, scratch: Path
+) -> tuple[list[Example], TrainOptions]:
+    """Their checked ground. Fine-tuning goes on from the model that mapped the first."""
+    if stated.model_fields_set:
+        raise OptionError(
+            f"{flag(min(stated.model_fields_set))} is for scenes and labels. A result says itself "
+            "how it is read, and which ground is checked."
+        )
+    examples = []
+    for at, path in enumerate(paths):
+        with open_result(path) as result:
+            (own := scratch / str(at)).mkdir()
+            examples += checked_examples(result, own)
+            model = result.model(result.summary.get("learning", {}).get("base"))
+        chosen = options.from_model or options.network or options.recipe != TrainOptions().recipe
+        if not at and not chosen and model and model.path != BUNDLED:
+            options = options.model_copy(update={"from_model": model.path})
+    return examples, options
 
 
 @dataclass(frozen=True)

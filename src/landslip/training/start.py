@@ -14,7 +14,6 @@ from landslip.datasets.folders import Example
 from landslip.errors import OptionError
 from landslip.files import parse_settings
 from landslip.imagery.bands import RGB, BandSpec, Ranges, is_optical, layout_of
-from landslip.imagery.source import Source
 from landslip.model.card import Card, Windowing
 from landslip.model.convert import load_network
 from landslip.model.file import load_model
@@ -133,7 +132,7 @@ def band_numbers(examples: Sequence[Example]) -> dict[str, tuple[int, ...]]:
     """The bands that the user picked, for each layout of file where they never varied."""
     picked: dict[str, set[tuple[int, ...] | None]] = defaultdict(set)
     for example in {(e.group, e.read_options.bands): e for e in examples}.values():
-        with Source.of(example.image).open() as dataset:
+        with example.source.open() as dataset:
             picked[layout_of(dataset)].add(example.read_options.bands)
     return {layout: one for layout, (one, *others) in picked.items() if one and not others}
 

@@ -151,13 +151,15 @@ def _decode(scene: Scene, labels: Labels, shape: Shape, box: Box) -> Planes | No
     pixels, valid = scene.read(box, shape)
     if not valid.any():
         return None
+
+    def checked(part: Box) -> NDArray[np.bool_]:
+        """Labels may come from another date, and say nothing of what cloud hides."""
+        cloud, seen = scene.cloud(part), scene.extent.read(part)
+        return np.array(labels.read(part)) & (seen if cloud is None else seen & ~cloud)
+
     if shape == scene.grid.shape:
-        landslide, known = labels.read(box)
+        landslide, known = checked(box)
     else:
-
-        def checked(part: Box) -> NDArray[np.bool_]:
-            return np.array(labels.read(part)) & scene.extent.read(part)
-
         shares = resample(checked, scene.grid.shape, shape, box)
         landslide, known = shares[0] >= shares[1] / 2, shares[1] >= 0.5
     return np.concatenate([pixels, np.where(valid & known, landslide, np.uint8(IGNORE))[None]])
