@@ -128,7 +128,7 @@ def test_every_input_may_be_remote(tmp_path, server, served, hillside):
     assert scores[0]["landslide"]["iou"] == scores[1]["landslide"]["iou"] > 0
 
 
-def test_sidecars_zips_band_files_and_mosaics(server, hillside):
+def test_sidecars_zips_band_files_and_mosaics(server, hillside, caplog):
     pixels, folder = hillside[0], server.folder
     with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False):
         file = write_raster(folder / "masked.tif", pixels, mask=~hillside[1])
@@ -147,6 +147,8 @@ def test_sidecars_zips_band_files_and_mosaics(server, hillside):
         rasterio.shutil.copy(dataset, folder / "stack.vrt", driver="VRT")
     assert same(pixels_at(server.url("stack.vrt")), expected)
     server.token = TOKEN
+    pixels_at(server.url("masked.tif"))
+    assert "masked.tif.msk beside it, which cannot be read with a token" in caplog.text
     assert same(pixels_at(server.url("product.zip")), expected)
     assert same(pixels_at([server.url(name) for name in names]), expected)
 

@@ -32,6 +32,10 @@ Dataset = Any
 """An open rasterio dataset; rasterio has no type information."""
 
 
+REMOTE_DRIVERS = "GTiff", "JP2", "JPEG", "PNG", "VRT"
+"""Those that report a failed read. ENVI's and ERDAS's carry on with what they have."""
+
+
 def gdal_options() -> AbstractContextManager[Any]:
     """GDAL's settings, which a thread must take for itself unless the main one has."""
     return rasterio.Env(
@@ -97,7 +101,7 @@ def _open_remote(path: Path, options: dict[str, Any]) -> Dataset:
 
     if path.suffix.lower() not in HDF5_SUFFIXES:
         dataset = persistently(opened, [path])
-        if dataset.driver not in ("ENVI", "EHdr"):  # their readers give zeros for what they miss
+        if dataset.driver.startswith(REMOTE_DRIVERS):
             return dataset
         dataset.close()
     raise SceneError(

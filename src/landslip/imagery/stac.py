@@ -113,14 +113,14 @@ class Choice:
 def stac_sources(
     documents: Sequence[Document], dates: Dates | None, aoi: Sequence[Path]
 ) -> list[Source]:
-    """The scenes of some items, catalogues and APIs, each once, the earliest first."""
+    """The scenes of some items, catalogues and APIs, each once, in the order of their ids."""
     choice = Choice(dates, aoi)
     every = [entry for document in documents for entry in _entries(document, choice)]
     here = [entry for entry in every if choice.share_of(entry) > 0]
     wanted = {(e.item.collection_id, e.item.id): e for e in reversed(here) if choice.in_time(e)}
     if not wanted:
         raise _none_matches(documents, choice, every)
-    ordered = sorted(wanted.values(), key=lambda e: (str(day_of(e.item)), e.item.id))
+    ordered = sorted(wanted.values(), key=lambda entry: entry.item.id)
     found = [(entry, source) for entry in ordered if (source := entry.source())]
     if not found:
         raise SceneError(

@@ -1,8 +1,10 @@
 """GDAL's network file systems, whose failures pass and whose errors quote tokens."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -80,13 +82,23 @@ def prepare(path: Path) -> None:
 
 @cache
 def _has_sidecars(path: Path, url: str) -> bool:
-    """GDAL looks for none where there is a query."""
+    """Any that GDAL can read: it looks for none where there is a query."""
+    url, mark, query = url.partition("?")
     stem, end = url.removesuffix(path.suffix), path.suffix
+    if not end:  # it is a service's address, and has no neighbours
+        return False
     world = f"{end[:2]}{end[-1:]}w", f"{end}w", ".wld"
     names = [url + added for added in (".aux.xml", ".msk", ".ovr")]
-    names += [stem + other for other in (*world, ".IMD", ".hdr") if end]
+    names += [stem + other for other in (*world, ".IMD", ".hdr")]
     with suppress(web.UnreachableError):
-        return "?" not in url and any(list(ordered_map(web.exists, names, len(names))))
+        there = ordered_map(web.exists, [name + mark + query for name in names], len(names))
+        found = [name.rpartition("/")[2] for name in compress(names, there)]
+        if found and mark:
+            _warn_once(
+                f"{shown(path)} has {', '.join(found)} beside it, which cannot be read with a "
+                "token. If that holds its place, mask or nodata value, download both."
+            )
+        return bool(found) and not mark
     raise web.UnreachableError(
         f"{shown(path)} cannot be read: its server does not answer, or keeps failing. Check the "
         f"address and the connection. {web.RESUME}."
@@ -111,4 +123,5 @@ def _settings(attempt: int) -> Any:
     )
 
 
+_warn_once = cache(logging.getLogger(__name__).warning)
 _guard_logs_once = cache(guard_logs)
