@@ -135,6 +135,8 @@ def test_sidecars_zips_band_files_and_mosaics(server, hillside, caplog):
     assert file.with_suffix(".tif.msk").exists()
     assert same(pixels_at(server.url("masked.tif")), read_whole(file))
     write_raster(folder / "placed.png", pixels)
+    cuts = iter(["cut"] * 3)
+    server.fault = lambda r: next(cuts, None) if r.path.endswith("g.aux.xml") and r.range else None
     assert landslip.inspect(server.url("placed.png"))["pixel_size_m"] == pytest.approx(1, 0.01)
 
     names = [f"T48RUU_20240403T033539_{band}.tif" for band in ("B04", "B03", "B02")]

@@ -34,6 +34,14 @@ def set_for_path(prefix: str, key: str, value: str) -> None:
         gdal.VSISetPathSpecificOption(prefix.encode(), key.encode(), value.encode())
 
 
+def prefetch_whole(name: str) -> None:
+    """Bring a small file into GDAL's cache. It reports an error if less comes than there is."""
+    if gdal := library():
+        content, any_size = ctypes.c_void_p(), ctypes.c_int64(-1)
+        if gdal.VSIIngestFile(None, name.encode(), ctypes.byref(content), None, any_size):
+            gdal.VSIFree(content)
+
+
 def prefetch(name: str) -> None:
     """Bring a raster's headers and sidecars into GDAL's cache.
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import compress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -68,37 +68,41 @@ def strictly(work: Callable[[], T]) -> T:
 def forget_cached() -> None:
     """GDAL remembers what it has fetched, failures and half answers too, until the process ends."""
     libgdal.clear_network_cache()
-    _has_sidecars.cache_clear()
+    _sidecars.cache_clear()
 
 
 def prepare(path: Path) -> None:
     """For opening. GDAL would ask in turn for dozens of sidecars, and take a failure for a no."""
     if is_url(path) and on_disk(path) == path:
-        listing = "TRUE" if _has_sidecars(path, address_of(path)) else "EMPTY_DIR"
-        prefix = gdal_name(path).partition("?")[0]
+        sidecars, prefix = _sidecars(path, address_of(path)), gdal_name(path).partition("?")[0]
+        listing = "TRUE" if sidecars else "EMPTY_DIR"
         libgdal.set_for_path(prefix, "GDAL_DISABLE_READDIR_ON_OPEN", listing)
-    strictly(lambda: libgdal.prefetch(gdal_name(path)))
+        for url in sidecars:
+            if not url.endswith((".msk", ".ovr")):  # text that is cut short is passed over
+                strictly(partial(libgdal.prefetch_whole, f"/vsicurl/{url}"))
+    strictly(partial(libgdal.prefetch, gdal_name(path)))
 
 
 @cache
-def _has_sidecars(path: Path, url: str) -> bool:
-    """Any that GDAL can read: it looks for none where there is a query."""
+def _sidecars(path: Path, url: str) -> list[str]:
+    """The URLs of those that GDAL can read: it looks for none where there is a query."""
     url, mark, query = url.partition("?")
     stem, end = url.removesuffix(path.suffix), path.suffix
     if not end:  # it is a service's address, and has no neighbours
-        return False
+        return []
     world = f"{end[:2]}{end[-1:]}w", f"{end}w", ".wld"
     names = [url + added for added in (".aux.xml", ".msk", ".ovr")]
     names += [stem + other for other in (*world, ".IMD", ".hdr")]
     with suppress(web.UnreachableError):
         there = ordered_map(web.exists, [name + mark + query for name in names], len(names))
-        found = [name.rpartition("/")[2] for name in compress(names, there)]
+        found = list(compress(names, there))
         if found and mark:
+            beside = ", ".join(name.rpartition("/")[2] for name in found)
             _warn_once(
-                f"{shown(path)} has {', '.join(found)} beside it, which cannot be read with a "
+                f"{shown(path)} has {beside} beside it, which cannot be read with a "
                 "token. If that holds its place, mask or nodata value, download both."
             )
-        return bool(found) and not mark
+        return [] if mark else found
     raise web.UnreachableError(
         f"{shown(path)} cannot be read: its server does not answer, or keeps failing. Check the "
         f"address and the connection. {web.RESUME}."
