@@ -128,13 +128,15 @@ def test_every_input_may_be_remote(tmp_path, server, served, hillside):
     assert scores[0]["landslide"]["iou"] == scores[1]["landslide"]["iou"] > 0
 
 
-def test_sidecars_zips_band_files_and_mosaics(server, hillside):
+def test_sidecars_zips_band_files_and_mosaics(server, hillside, caplog):
     pixels, folder = hillside[0], server.folder
     with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False):
         file = write_raster(folder / "masked.tif", pixels, mask=~hillside[1])
     assert file.with_suffix(".tif.msk").exists()
     assert same(pixels_at(server.url("masked.tif")), read_whole(file))
     write_raster(folder / "placed.png", pixels)
+    cuts = iter(["cut"] * 3)
+    server.fault = lambda r: next(cuts, None) if r.path.endswith("g.aux.xml") and r.range else None
     assert landslip.inspect(server.url("placed.png"))["pixel_size_m"] == pytest.approx(1, 0.01)
 
     names = [f"T48RUU_20240403T033539_{band}.tif" for band in ("B04", "B03", "B02")]
@@ -147,6 +149,8 @@ def test_sidecars_zips_band_files_and_mosaics(server, hillside):
         rasterio.shutil.copy(dataset, folder / "stack.vrt", driver="VRT")
     assert same(pixels_at(server.url("stack.vrt")), expected)
     server.token = TOKEN
+    pixels_at(server.url("masked.tif"))
+    assert "masked.tif.msk beside it, which cannot be read with a token" in caplog.text
     assert same(pixels_at(server.url("product.zip")), expected)
     assert same(pixels_at([server.url(name) for name in names]), expected)
 
