@@ -1,7 +1,8 @@
 """Inference on a CPU, without PyTorch."""
 
 import copy
-import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from queue import LifoQueue
 from typing import Any
@@ -12,15 +13,11 @@ from numpy.typing import NDArray
 from landslip.detection.engine import Engine
 from landslip.errors import OptionError
 from landslip.imagery.box import Shape
-from landslip.model.file import Model, damaged
-from landslip.model.runtime import openvino
+from landslip.model.file import Graph, Model, damaged
+from landslip.model.runtime import calling, openvino
 
 WORTH_COMPILING = 8_000_000
 """Pixels, from which a graph for one shape of window gains more than it takes to make."""
-
-_calling = threading.Lock()
-"""OpenVINO's bindings set up tables on first use, and two threads that both do so can deadlock.
-So they are entered one at a time. The work itself happens in `wait`, which needs no turn."""
 
 
 def has_bf16() -> bool:
@@ -32,16 +29,24 @@ class OpenVinoEngine(Engine):
     """One stream of one thread for each worker, so that sums never depend on how many there are.
 
     `side` is the window's, where there is only one: a fixed shape lets more of the graph fuse.
+    `graph` is run in place of the model's own.
     """
 
     name = "openvino"
 
-    def __init__(self, model: Model, side: int | None, workers: int, precision: str) -> None:
+    def __init__(
+        self,
+        model: Model,
+        side: int | None,
+        workers: int,
+        precision: str,
+        graph: Graph | None = None,
+    ) -> None:
         native = has_bf16()
         if precision == "bf16" and not native:
             raise OptionError("--precision bf16: this processor has no bf16. Use auto or fp32.")
         self.precision = "bf16" if native and precision != "fp32" else "fp32"
-        self._model, self._graph, self._workers = model, model.graph(), workers
+        self._model, self._graph, self._workers = model, graph or model.graph(), workers
         self._shape: Shape = (side or -1, side or -1)
         self._requests = lru_cache(2)(self._compile)
 
@@ -53,23 +58,29 @@ class OpenVinoEngine(Engine):
         return fixed
 
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
-        with _calling:
-            requests = self._requests(self._shape)
         shape = len(self._model.card.outputs), *windows.shape[2:]
         probability = np.empty((len(windows), *shape), np.float32)
+        for index, window in enumerate(windows):
+            with self.outputs(window) as (answer,):
+                probability[index] = answer
+        return probability
+
+    @contextmanager
+    def outputs(self, window: NDArray[np.uint8]) -> Iterator[list[NDArray[np.float32]]]:
+        """Each output of the graph for one window, in memory that is only lent."""
+        with calling:
+            requests = self._requests(self._shape)
         request = requests.get()
         try:
-            for index in range(len(windows)):
-                window = np.require(windows[index : index + 1], requirements=["C", "W"])
-                with _calling:
-                    request.start_async(window, share_inputs=True)
-                request.wait()
-                with _calling:
-                    answer = request.get_output_tensor().data
-                probability[index] = answer[0]
+            pixels = np.require(window[None], requirements=["C", "W"])
+            with calling:
+                request.start_async(pixels, share_inputs=True)
+            request.wait()
+            with calling:
+                answers = [tensor.data[0] for tensor in request.output_tensors]
+            yield answers
         finally:
             requests.put(request)
-        return probability
 
     def _compile(self, shape: Shape) -> LifoQueue[Any]:
         core = openvino.Core()

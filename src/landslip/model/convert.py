@@ -1,7 +1,6 @@
 """Between PyTorch networks and the contents of a model file."""
 
 import copy
-import tempfile
 from pathlib import Path
 
 import safetensors.torch
@@ -13,6 +12,7 @@ from landslip import networks
 from landslip.errors import OptionError
 from landslip.model.card import FORMAT_VERSION, MULTIPLE, Card
 from landslip.model.file import Graph, Model, damaged, save_model
+from landslip.model.graphs import serialised
 from landslip.model.runtime import openvino
 from landslip.networks.base import Network, log_odds
 from landslip.networks.layers import enlarged
@@ -96,7 +96,4 @@ def _graph(network: Network, card: Card) -> Graph:
     graph.set_friendly_name(card.network)
     for number, node in enumerate(graph.get_ordered_ops()):
         node.set_friendly_name(f"{node.get_type_name()}_{number}")
-    with tempfile.TemporaryDirectory() as folder:
-        xml = Path(folder, "graph.xml")
-        openvino.save_model(graph, xml, compress_to_fp16=True)
-        return Graph(xml.read_bytes(), xml.with_suffix(".bin").read_bytes())
+    return serialised(graph, halve=True)
