@@ -197,12 +197,15 @@ class GeoPackage:
                 statement = f"INSERT INTO {_quoted(layer)} ({names}) VALUES ({marks})"
                 self.sql.execute(statement, list(row.values()))
 
+    def row(self, layer: str, fid: int) -> dict[str, Any] | None:
+        """Just as it is stored."""
+        found = self.sql.execute(f"SELECT * FROM {_quoted(layer)} WHERE rowid = ?", (fid,))
+        names, row = [column[0] for column in found.description], found.fetchone()
+        return row and dict(zip(names, row, strict=True))
+
     def _remember(self, layer: str, fids: NDArray[np.int64]) -> None:
-        for fid in fids.tolist() if self.changes is not None else ():
-            found = self.sql.execute(f"SELECT * FROM {_quoted(layer)} WHERE rowid = ?", (fid,))
-            names, row = [column[0] for column in found.description], found.fetchone()
-            assert self.changes is not None
-            self.changes.append((layer, fid, row and dict(zip(names, row, strict=True))))
+        if self.changes is not None:
+            self.changes += [(layer, fid, self.row(layer, fid)) for fid in fids.tolist()]
 
     def _cells(
         self, layer: str, count: int, columns: Columns, shapes: NDArray[Any] | None
