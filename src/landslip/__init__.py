@@ -15,6 +15,7 @@ from landslip.api.assessing import evaluate, inspect, score
 from landslip.api.learning import compare, export, train
 from landslip.api.mapping import demo, detect, vectorize
 from landslip.api.opening import Inventory, open
+from landslip.api.reviewing import review
 from landslip.api.revising import impact, sample, update
 from landslip.errors import LandslipError
 from landslip.version import __version__
@@ -31,6 +32,7 @@ __all__ = [
     "impact",
     "inspect",
     "open",
+    "review",
     "sample",
     "score",
     "train",

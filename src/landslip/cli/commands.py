@@ -14,6 +14,7 @@ from landslip.cli.running import run
 from landslip.options import declared, flag
 
 _NEEDED = Parameter.empty
+_HOOKS = "progress", "serving"
 
 app = Typer(
     help="Aerial and satellite imagery in, landslide inventory out.",
@@ -41,7 +42,7 @@ def _root(
 
 def _add_command(operation: Callable[..., Any], as_text: Callable[[Any], str]) -> None:
     helps, own = parameter_help(operation), signature(operation).parameters
-    parameters = [_parameter(p, helps.get(name)) for name, p in own.items() if name != "progress"]
+    parameters = [_parameter(p, helps.get(name)) for name, p in own.items() if name not in _HOOKS]
     as_json = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
     parameters.append(Parameter("json", Parameter.KEYWORD_ONLY, default=False, annotation=as_json))
 
@@ -94,6 +95,7 @@ def _once(values: list[str] | None) -> list[str] | None:
 
 
 _add_command(landslip.detect, text.detections)
+_add_command(landslip.review, text.updated)
 _add_command(landslip.update, text.updated)
 _add_command(landslip.sample, text.sampled)
 _add_command(landslip.impact, impact_text)

@@ -3,10 +3,12 @@
 import json
 import logging
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TextIO
 
 from rich.console import Console
 from rich.progress import (
@@ -33,6 +35,8 @@ def run(
     as_text: Callable[[Any], str],
 ) -> None:
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if operation is landslip.review:
+        keywords = {**keywords, "serving": partial(_announce, sys.stdout, as_json)}
     try:
         with _messages(console), _progress(console) as progress:
             result = operation(**keywords, progress=progress)
@@ -46,7 +50,15 @@ def run(
         raise Exit(2) from None
     if operation is landslip.train and os.environ.get("RANK", "0") != "0":
         return  # under torchrun, the first process speaks for all
+    if operation is landslip.review and as_json:
+        return  # its one object was the link
     echo(json.dumps(result, allow_nan=False) if as_json else as_text(result))
+
+
+def _announce(stdout: TextIO, as_json: bool, url: str) -> None:
+    """While progress is shown, `sys.stdout` leads to standard error."""
+    text = f"The review is at {url}\nEvery decision is stored at once. End it with Ctrl-C."
+    echo(json.dumps({"url": url}) if as_json else text, stdout)
 
 
 @contextmanager

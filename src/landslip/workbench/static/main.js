@@ -1,0 +1,21 @@
+import { startControls } from "./controls.js";
+import { startJobs } from "./jobs.js";
+import { startSample } from "./judging.js";
+import { startMap } from "./map.js";
+import { startOutlines } from "./outlines.js";
+import { startPanel } from "./panel.js";
+import { startProposals } from "./proposal.js";
+import { startQueues } from "./queue.js";
+import { keepUp } from "./server.js";
+import { update } from "./store.js";
+
+await keepUp();
+startMap();
+startOutlines();
+startProposals();
+startQueues();
+startSample();
+startJobs();
+startPanel();
+startControls();
+update();
