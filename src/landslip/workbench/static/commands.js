@@ -113,7 +113,7 @@ export const GROUPS = {
   "Model and result": {
     learn: { label: "Learn", icon: "rise", keys: ["K"], when: correcting, unless: idle, run: () => order("learn") },
     tune: { label: "Fine-tune", keys: ["Shift+K"], about: "Train the whole network with PyTorch, for two minutes", when: () => correcting() && facts.canTune, unless: idle, run: () => order("tune") },
-    stop: { label: "Stop", keys: ["Shift+Escape"], when: running, run: () => post("stop") },
+    stop: { label: "Stop", keys: ["Shift+S"], when: running, run: () => post("stop") },
     finish: { label: "Finish", keys: ["Shift+F"], about: "Bring mask, summary and report up to date", unless: idle, run: () => order("finish") },
     help: { label: "Keys", icon: "help", keys: ["?"], run: () => byId("help").showModal() },
   },

@@ -23,7 +23,7 @@ export const map = L.map("map", {
   renderer: L.canvas({ padding: 0.25, tolerance: 3 }),
   minZoom: -coarsest - 1,
   maxZoom: 5,
-  zoomSnap: 0.25,
+  zoomSnap: 0.1,
   wheelPxPerZoomLevel: 90,
   fadeAnimation: false,
   keyboard: false,
@@ -38,11 +38,11 @@ map.createPane("imagery").style.zIndex = 100;
 /** Room for what floats over the map's top and bottom. */
 const CLEAR = { paddingTopLeft: [60, 70], paddingBottomRight: [60, 110], animate: false };
 
-export const showWhole = () => map.fitBounds(whole, CLEAR);
+export const showWhole = () => map.fitBounds(whole, { padding: [12, 12], animate: false });
 
 /** With enough of its surroundings to judge it by. */
-export const show = (bounds, margin = 0.3) =>
-  map.fitBounds(toBounds(bounds).pad(margin), { ...CLEAR, maxZoom: 2.5 });
+export const show = (bounds, margin) =>
+  map.fitBounds(toBounds(bounds).pad(margin), { ...CLEAR, maxZoom: 2.2 });
 
 /** What is on the screen, and a margin, as the server takes it. */
 export function view(margin = 0) {

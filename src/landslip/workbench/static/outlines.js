@@ -17,7 +17,7 @@ function styleOf({ key, status }) {
   const hidden = selected && store.tool === "reshape";
   return {
     color: colourOf(status || "unchecked"),
-    weight: selected ? 2.5 : 1.3,
+    weight: selected ? 1.8 : 1.3,
     opacity: hidden ? 0 : selected || !store.selected.size ? 1 : 0.75,
     dashArray: status === "rejected" ? "3 5" : null,
     fillOpacity: 0,
@@ -25,7 +25,7 @@ function styleOf({ key, status }) {
 }
 
 /** A pale rim around the selection, which leaves the ground inside in plain sight. */
-const halo = L.polygon([], { ...below, color: "#fff", weight: 6, opacity: 0.9, fill: false });
+const halo = L.polygon([], { ...below, color: "#fff", weight: 4, opacity: 1, fill: false });
 
 function restyle() {
   for (const { outline, layer } of drawn.values()) {
@@ -133,6 +133,7 @@ function drawView(seen) {
 export function startOutlines() {
   watch((on) => [polygons, dots, checked, halo].forEach((own) => toggle(own, on)), () => store.shown.outlines && correcting());
   watch((on) => toggle(unseen, on), () => store.shown.coverage && correcting());
+  watch(() => store.tool === "select" && update({ selected: new Map() }), () => store.state.draft);
   watch(restyle, () => store.selected);
   watch(restyle, () => store.tool);
   watch(refresh, () => `${store.state.version} ${store.mode} ${!store.unsaved}`);

@@ -12,7 +12,7 @@ export const QUEUES = {
   largest: { label: "Largest", about: "A few large outlines hold most of the area.", empty: "Every landslide is decided." },
   doubtful: { label: "Least certain", about: "The model is least sure of these.", empty: "Every landslide is decided." },
   misses: { label: "Likely misses", about: "Ground that only just fell short of the threshold.", empty: "No likely miss is left." },
-  squares: { label: "Squares", about: "Put each square right, then mark it complete. The model learns most from these.", empty: "All the ground is checked." },
+  squares: { label: "Squares", about: "Put each right, then mark it complete. The model learns most from these.", empty: "All the ground is checked." },
 };
 
 /** Without `go`, the view stays until the next item is asked for. */
@@ -42,7 +42,7 @@ async function goTo(at) {
   store.queue.at = at;
   const { bounds, outline, point } = queueItem();
   useTool("select");
-  show(bounds, outline || point ? 0.3 : 0.05);
+  show(bounds, outline || point ? 0.15 : 0.02);
   select(outline ? [outline] : []);
   if (point) await propose(point, { queued: true });
 }
