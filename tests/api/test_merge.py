@@ -1,6 +1,7 @@
 """Several scenes as one inventory, and what was seen of the area of interest."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -53,9 +54,10 @@ def merged(scenes, output, **options):
 
 
 def areas(result):
-    return {
-        (row["state"], row["scene"]): row["shape"].area for row in read_layer(result, "coverage")
-    }
+    sums = Counter()
+    for row in read_layer(result, "coverage"):
+        sums[row["state"], row["scene"]] += row["shape"].area
+    return dict(sums)
 
 
 def sentinel(folder, day, pixels, cloud):
@@ -84,7 +86,7 @@ def test_parts_in_two_zones_and_depths_with_a_hole_give_the_whole_map(tmp_path, 
     assert summary["mapped_area_m2"] == pytest.approx(whole["mapped_area_m2"], rel=0.005)
     assert summary["count"] == whole["count"]
     assert {row["scene"] for row in read_layer(folder)} == {"west", "east"}
-    assert areas(folder)["mapped", "west"] == 768 * 620 - 300 * 130
+    assert areas(folder)["mapped", "west"] == 768 * 620 - 308 * 138  # and the hole's rim
     parts = [row["shape"] for row in read_layer(folder, "coverage")]
     assert shapely.union_all(parts).area == pytest.approx(sum(shapely.area(parts)))
     assert merged([west, east], tmp_path / "out")["skipped"]
@@ -112,8 +114,8 @@ def test_cloud_is_filled_from_an_older_scene_and_what_stays_hidden_is_said(tmp_p
     lake = write_polygons(tmp_path / "lake.gpkg", [pixel_box(700, 1000, 768, 1100)])
     summary = merged([old, new], tmp_path / "out", aoi=aoi, exclude=lake)
     assert areas(tmp_path / "out/merged") == {
-        ("mapped", new.name): 768 * 524 - 68 * 24,
-        ("mapped", old.name): 768 * 500 - 300 * 200,
+        ("mapped", new.name): 768 * 520 - 68 * 24,
+        ("mapped", old.name): 768 * 504 - 300 * 200,
         ("cloud", new.name): 300 * 200,
         ("excluded", None): 68 * 100,
         ("no data", None): 768 * 1024 - 68 * 76,
@@ -122,7 +124,7 @@ def test_cloud_is_filled_from_an_older_scene_and_what_stays_hidden_is_said(tmp_p
     assert summary["cloud_area_m2"] == pytest.approx(60_000, rel=1e-3)
     assert (read_band(tmp_path / "out/merged/mask.tif")[:300, :200] == 255).all()
     for row in read_layer(tmp_path / "out/merged"):
-        west = row["shape"].point_on_surface().x < EAST + 500
+        west = row["shape"].point_on_surface().x < EAST + 504
         assert row["first_seen"] == ("2024-04-03" if west else "2024-04-08")
 
     again = landslip.vectorize(tmp_path / "out/merged", tmp_path / "again", threshold=0.6)

@@ -27,7 +27,7 @@ def inventory(percent, grid=None, criteria=HALF, tile=(2048, 2048), workers=1):
     landslides = Landslides.find(ArrayProbability(percent, grid), criteria, workers, tile)
     with scratch_folder() as folder:
         write_products(
-            landslides, Coverage(landslides.grid, ()), {}, folder, FILES.values(), workers, silent
+            landslides, Coverage(landslides.grid, {}), {}, folder, FILES.values(), workers, silent
         )
         return (
             landslides,
@@ -142,7 +142,7 @@ def test_without_a_pixel_size_metres_are_null_and_nothing_is_too_small():
         np.full((4, 5), 90, np.uint8), Grid((4, 5)), criteria
     )
     assert polygon.bounds == (0, 0, 5, 4)
-    assert landslides.area is Coverage(landslides.grid, ()).totals()["mapped_area_m2"] is None
+    assert landslides.area is Coverage(landslides.grid, {}).totals()["mapped_area_m2"] is None
     assert np.isnan([fields[name] for name in ("area_m2", "perimeter_m", "length_m")]).all()
 
 
@@ -164,6 +164,6 @@ def test_a_tile_that_is_lost_in_writing_is_noticed(tmp_path, monkeypatch):
     landslides = Landslides.find(ArrayProbability(np.full((4, 4), 90, np.uint8)), HALF)
     with pytest.raises(OSError, match="disk may be full"):
         write_products(
-            landslides, Coverage(landslides.grid, ()), {}, tmp_path, ["mask.tif"], 1, silent
+            landslides, Coverage(landslides.grid, {}), {}, tmp_path, ["mask.tif"], 1, silent
         )
     assert not list(tmp_path.iterdir())

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from landslip.accuracy.estimating import LEAST_IN_STRATUM
 from landslip.detection.probability import NO_DATA, Probability
 from landslip.imagery.box import Box
-from landslip.inventory.change import highest_near
+from landslip.imagery.resample import highest_near
 from landslip.inventory.runs import Runs, pitch_of
 from landslip.parallel import ordered_map
 

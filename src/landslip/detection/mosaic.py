@@ -8,14 +8,32 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from landslip.detection.probability import CLOUD, NO_DATA
+from landslip.detection.probability import CLOUD, NO_DATA, View
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.raster import Handles, unwritten
+from landslip.imagery.resample import highest_near
 from landslip.imagery.warping import Warp, box_around, frame
 
 ENLARGED = 1.2
 """From here on, the nearest pixel would give outlines a staircase."""
+
+
+RIM = 4
+"""A scene's pixels beside its cloud and its gaps. They are hazy, dimmed or seen without context."""
+
+ON_RIM = 128
+"""In a layer, it is added to their percents."""
+
+
+def as_layer(view: View, box: Box) -> NDArray[np.uint8]:
+    wide = box.grown(RIM).overlap(view.grid.box)
+    codes = view.view(wide)
+    if codes.max() >= CLOUD:
+        codes += ON_RIM * ((highest_near(codes.copy(), RIM) >= CLOUD) & (codes < CLOUD)).view(
+            np.uint8
+        )
+    return np.ascontiguousarray(codes[box.within(wide)])
 
 
 class Layer(NamedTuple):
@@ -35,13 +53,13 @@ class Layer(NamedTuple):
 
                 def percents(part: Box) -> NDArray[np.uint8]:
                     stored = file.read(window=part.window)
-                    return np.where(stored < CLOUD, stored, NO_DATA)
+                    return np.where(stored < CLOUD, stored % ON_RIM, NO_DATA)
 
                 smooth = self.warp.read(percents, box, NO_DATA, smooth=True)
         finally:
             handles.close()
         assert smooth is not None
-        return np.where((codes < CLOUD) & (smooth < CLOUD), smooth, codes)[0]
+        return np.where((codes < CLOUD) & (smooth < CLOUD), smooth + (codes & ON_RIM), codes)[0]
 
     def blank(self, box: Box) -> bool:
         handles, part = Handles(self.path), self.warp.under(box)
@@ -62,13 +80,19 @@ class Mosaic:
 
     def with_scenes(self, box: Box) -> tuple[NDArray[np.uint8], NDArray[np.uint16]]:
         """The view, and the scene that gave each pixel; for cloud, the first that showed cloud."""
+        view, scenes = self._best(box)
+        if view.max() >= ON_RIM:
+            view[view < CLOUD] %= ON_RIM
+        return view, scenes
+
+    def _best(self, box: Box) -> tuple[NDArray[np.uint8], NDArray[np.uint16]]:
         view, scenes = np.full(box.shape, NO_DATA, np.uint8), np.zeros(box.shape, np.uint16)
         for layer in self._near(box):
             part = box_around(layer.warp.footprint).overlap(box)
             so_far = view[part.within(box)]
-            if part.empty or so_far.max() < CLOUD or (own := layer.view(part)) is None:
+            if part.empty or so_far.max() < ON_RIM or (own := layer.view(part)) is None:
                 continue
-            better = (so_far >= CLOUD) & (own < so_far)
+            better = (own < so_far) & ((so_far >= CLOUD) | (own < ON_RIM) & (so_far >= ON_RIM))
             np.copyto(so_far, own, where=better)
             np.copyto(scenes[part.within(box)], layer.scene, where=better)
         return view, scenes
@@ -80,7 +104,7 @@ class Mosaic:
         """Whether all of a box is seen clearly."""
         frames = shapely.union_all([layer.warp.footprint for layer in self._near(box)])
         return bool(frames.buffer(0.01).covers(frame(box))) and all(
-            self.view(tile).max() < CLOUD for tile in box.tiles()
+            self._best(tile)[0].max() < ON_RIM for tile in box.tiles()
         )
 
     def _near(self, box: Box) -> list[Layer]:

@@ -1,14 +1,12 @@
 """The imagery of several scenes on one grid, for a person to see."""
 
 import threading
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import shapely
-from affine import Affine
 from numpy.typing import NDArray
-from rasterio.features import rasterize
 
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
@@ -25,8 +23,8 @@ MOST_OPEN = 8
 class Piece(NamedTuple):
     scene: Scene
     warp: Warp
-    ground: Any = None
-    """What was mapped from it, in the common grid's columns and rows."""
+    ground: Callable[[Box, Shape], NDArray[np.bool_]] | None = None
+    """What was mapped from it, in a box of the common grid at a shape."""
 
 
 class Backdrop:
@@ -49,8 +47,8 @@ class Backdrop:
                 continue
             into = part.within(box)
             wanted = ~valid[into]
-            if piece.ground is not None and not wanted.all():
-                wanted |= self._own(piece.ground, part, shape)
+            if piece.ground and not wanted.all():
+                wanted |= piece.ground(part, shape)
             if wanted.any() and (image := seen_through(piece.warp, self._use(piece), part, shape)):
                 wanted &= image.valid
                 np.copyto(pixels[:, *into], image.pixels, where=wanted)
@@ -68,14 +66,6 @@ class Backdrop:
     def close(self) -> None:
         for piece in self._pieces:
             piece.scene.close()
-
-    def _own(self, ground: Any, box: Box, shape: Shape) -> NDArray[np.bool_]:
-        near = shapely.clip_by_rect(ground, *frame(box.rescaled(shape, self.grid.shape)).bounds)
-        if near.is_empty:
-            return np.zeros(box.shape, bool)
-        scale = Affine.scale(self.grid.shape[1] / shape[1], self.grid.shape[0] / shape[0])
-        corner = scale @ Affine.translation(box.left, box.top)
-        return rasterize([near], box.shape, transform=corner, dtype="uint8").view(bool)
 
     def _use(self, piece: Piece) -> Scene:
         """A scene opens its files again when it is next read."""
@@ -95,7 +85,7 @@ def seen_through(warp: Warp, scene: Scene, box: Box, shape: Shape) -> Image | No
         own = max(1, round(own[0] * ratio)), max(1, round(own[1] * ratio))
 
     def colours(part: Box) -> NDArray[np.uint8]:
-        image = scene.read(part, own)
+        image = scene.read(part, own, context=0)
         return np.maximum(np.moveaxis(scene.shown(image), 2, 0), 1) * image.valid
 
     pixels = warp.rescaled(own, shape).read(colours, box, 0, smooth=True)

@@ -1,5 +1,6 @@
 """Several scenes as one: which is the best, and the grid that holds them all."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, prod, sqrt
@@ -50,12 +51,14 @@ def require_place(spec: SceneSpec) -> None:
 
 
 def common_grid(grids: Sequence[Grid], aoi: Sequence[Path] = (), first: Grid | None = None) -> Grid:
-    """It goes on from the finest scene's own pixels, as far as any scene and `aoi` both reach.
+    """It goes on from a finest scene's pixels, as far as any scene and `aoi` both reach.
 
     With `first`, it goes on from that grid's pixels, or from equal parts of them, and holds it.
     """
     finest = min(map(_size, grids))
-    base = first or next(grid for grid in grids if _size(grid) <= 1.02 * finest)
+    fine = [grid for grid in grids if _size(grid) <= 1.02 * finest]
+    systems = Counter(str(grid.crs) for grid in fine)
+    base = first or max(fine, key=lambda grid: systems[str(grid.crs)])
     frames = [Warp.between(grid, base).footprint for grid in grids]
     if aoi:
         whole = box_around(frames)

@@ -54,3 +54,14 @@ def _weights(source: int, target: int, start: int, stop: int) -> tuple[csr_array
     first = int(pixels[used][0])
     starts = np.concatenate([[0], np.cumsum(used.sum(axis=1))])
     return csr_array((shares[used].astype(np.float32), pixels[used] - first, starts)), first
+
+
+def highest_near(values: NDArray[np.uint8], reach: int) -> NDArray[np.uint8]:
+    """In place, and without the import of SciPy's filters."""
+    for lines in (values, values.T):
+        done = 0
+        while step := min(done + 1, reach - done):
+            lines[step:] = np.maximum(lines[step:], lines[:-step])
+            lines[:-step] = np.maximum(lines[:-step], lines[step:])
+            done += step
+    return values

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from landslip.detection.probability import NO_DATA, Probability
 from landslip.imagery.grid import Grid
 from landslip.imagery.overlay import RasterOverlay
+from landslip.imagery.resample import highest_near
 from landslip.inventory.landslides import Fields, Footprints
 from landslip.inventory.runs import pitch_of
 from landslip.inventory.summary import ChangeTotals, SceneFacts, scenes_of
@@ -67,17 +68,6 @@ def slack_of(grid: Grid, *facts: SceneFacts) -> int:
     """In a result's pixels, for the coarsest that some scenes were seen at."""
     sizes = [own.get("working_pixel_size_m") or 0 for each in facts for own in scenes_of(each)]
     return round(SLACK * max(1, max(sizes) / min(grid.pixel_size or [np.inf])))
-
-
-def highest_near(values: NDArray[np.uint8], reach: int) -> NDArray[np.uint8]:
-    """In place, and without the import of SciPy's filters."""
-    for lines in (values, values.T):
-        done = 0
-        while step := min(done + 1, reach - done):
-            lines[step:] = np.maximum(lines[step:], lines[:-step])
-            lines[:-step] = np.maximum(lines[:-step], lines[step:])
-            done += step
-    return values
 
 
 def change_totals(new: NDArray[np.float64], areas: NDArray[np.float64], grid: Grid) -> ChangeTotals:

@@ -1,11 +1,13 @@
 """The layers of `landslides.gpkg`, and their fields."""
 
 import numpy as np
+import shapely
 
 from landslip.imagery.grid import Grid
 from landslip.imagery.vector_paths import LAYER
-from landslip.inventory.coverage import Coverage, Part
+from landslip.inventory.coverage import STATES, Coverage, Part, ground_areas
 from landslip.inventory.geopackage import GeoPackage, Table
+from landslip.inventory.rasterized import area_of
 
 LANDSLIDES, REJECTED, CHECKED, COVERAGE, SAMPLE = LAYER, "rejected", "checked", "coverage", "sample"
 REPLACED = "landslip_replaced"
@@ -41,13 +43,16 @@ def add_layers(file: GeoPackage, coverage: Coverage | None) -> None:
     if coverage is not None:
         file.delete(COVERAGE, file.read(COVERAGE, shapes=False).fids)
         states, scenes, shapes = np.array(coverage.parts, object).reshape(-1, 3).T
-        columns = {"state": states, "scene": scenes, "area_m2": list(map(coverage.area, shapes))}
+        grid = coverage.grid
+        areas = [area_of(runs, grid) for runs in coverage.runs.values()]
+        areas += [
+            ground_areas(shapely.get_parts(part.shape), grid).sum() for part in coverage.beyond
+        ]
+        columns = {"state": states, "scene": scenes, "area_m2": areas}
         file.insert(COVERAGE, shapes, columns)
 
 
 def coverage_of(rows: Table, grid: Grid) -> Coverage | None:
-    return (
-        Coverage(grid, tuple(map(Part, rows["state"], rows["scene"], rows.shapes)))
-        if len(rows)
-        else None
-    )
+    parts = map(Part, rows["state"], rows["scene"], rows.shapes)
+    known = [part for part in parts if part.state in STATES and part.shape]
+    return Coverage.of_parts(grid, known) if known else None

@@ -44,6 +44,17 @@ def ground_of(polygons: Any, grid: Grid) -> Runs:
     return runs_of(polygons, grid) | NO_RUNS
 
 
+def area_of(runs: Runs, grid: Grid) -> float:
+    """Square metres, or NaN. A pixel's area varies almost linearly over a band of rows."""
+    rows, columns = np.divmod(runs.starts, pitch_of(grid.shape[1]))
+    bands, lengths = np.unique(rows // 1024, return_inverse=True)[1], runs.lengths
+    pixels = np.bincount(bands, lengths)
+    centres = (
+        np.bincount(bands, lengths * at) / pixels for at in (rows + 0.5, columns + lengths / 2)
+    )
+    return float(pixels @ grid.pixel_area(*centres)) if grid.measurable else np.nan
+
+
 @dataclass(frozen=True)
 class Rasterized:
     """`count` landslides, as the `Footprints` of runs that are all in memory."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -103,7 +103,8 @@ class Result:
                     scene = as_shown(own, source)
                     warp = Warp.between(scene.grid, self.grid, own.get("shift", (0, 0)))
                     several = len(scenes) > 1 and not earlier
-                    ground = self.coverage.mapped_from(own["name"]) if several else None
+                    runs = self.coverage.mapped_from(own["name"]) if several else None
+                    ground = partial(runs.sampled, self.grid.shape) if runs else None
                     pieces.append(Piece(scene, warp, ground))
         return Backdrop(self.grid, pieces) if pieces else None
 

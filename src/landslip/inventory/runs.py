@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from landslip.imagery.box import Box
+from landslip.imagery.box import Box, Shape
 
 Integers = NDArray[np.int64]
 
@@ -30,13 +30,31 @@ class Runs(NamedTuple):
         """The runs of a mask that lies at `box`, all with the id 1."""
         height, width = box.shape
         if mask.all():
-            rows, columns = np.arange(height).repeat(2), np.tile([0, width], height)
-        else:
-            flat = np.zeros(1 + height * (width + 1), bool)
-            flat[1:].reshape(height, -1)[:, :width] = mask
-            rows, columns = np.divmod(np.flatnonzero(flat[1:] != flat[:-1]), width + 1)
+            return cls.filling(box, pitch)
+        flat = np.zeros(1 + height * (width + 1), bool)
+        flat[1:].reshape(height, -1)[:, :width] = mask
+        rows, columns = np.divmod(np.flatnonzero(flat[1:] != flat[:-1]), width + 1)
         indices = (rows + box.top) * pitch + columns + box.left
         return cls(indices[::2].copy(), indices[1::2].copy(), np.ones(len(indices) // 2, np.int32))
+
+    @classmethod
+    def filling(cls, box: Box, pitch: int) -> "Runs":
+        rows = np.arange(box.top, box.bottom) * pitch
+        return _plain(rows + box.left, rows + box.right)
+
+    @classmethod
+    def of_values(cls, values: NDArray[np.integer], box: Box, pitch: int) -> "Runs":
+        """All of a box, with one more than each run's value for its id."""
+        begins = np.ones(values.shape, bool)
+        begins[:, 1:] = values[:, 1:] != values[:, :-1]
+        firsts = np.flatnonzero(begins)
+        rows, columns = np.divmod(firsts, box.shape[1])
+        starts = (rows + box.top) * pitch + columns + box.left
+        return cls(
+            starts,
+            starts + np.diff(firsts, append=values.size),
+            values.take(firsts).astype(np.int32) + 1,
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Runs"]) -> "Runs":
@@ -82,6 +100,11 @@ class Runs(NamedTuple):
     def counts(self, count: int) -> Integers:
         """The pixels of each id from 1 to `count`."""
         return np.bincount(self.ids, self.lengths, count + 1)[1:].astype(np.int64)
+
+    def common(self, ground: "Runs", count: int) -> Integers:
+        """The pixels of each id from 1 to `count` that lie on some ground."""
+        ids, _, shared = self.shared(ground)
+        return np.bincount(ids, shared, count + 1)[1:].astype(np.int64)
 
     def keep(self, wanted: NDArray[np.bool_]) -> "Runs":
         """Those of the ids that are wanted, numbered anew from 1."""
@@ -144,6 +167,20 @@ class Runs(NamedTuple):
     def sums(self, values: NDArray[Any]) -> Integers:
         """For each run, of a value for each of `pixels`."""
         return np.add.reduceat(values, self.lengths.cumsum() - self.lengths, dtype=np.int64)
+
+    def sampled(self, whole: Shape, box: Box, shape: Shape) -> NDArray[np.bool_]:
+        """The mask in a box of a raster of the shape `whole`, if that had `shape`."""
+        pitch, scale = pitch_of(whole[1]), shape[1] / whole[1]
+        rows = ((np.arange(box.top, box.bottom) + 0.5) * whole[0] / shape[0]).astype(np.int64)
+        ours, theirs = _plain(rows * pitch, (rows + 1) * pitch).meeting(self)
+        starts, stops = (
+            np.ceil((ends[theirs] - rows[ours] * pitch) * scale - 0.5)
+            .clip(box.left, box.right)
+            .astype(np.int64)
+            + (ours + box.top) * pitch_of(shape[1])
+            for ends in self[:2]
+        )
+        return _plain(starts, stops).mask(box, pitch_of(shape[1]))
 
     def mask(self, box: Box, pitch: int) -> NDArray[np.bool_]:
         """The pixels of `box`, within which all the runs must lie."""

@@ -11,9 +11,9 @@ from landslip.imagery.grid import Grid
 from landslip.imagery.raster import grid_of
 from landslip.imagery.source import Source
 from landslip.imagery.warping import Warp
-from landslip.inventory.coverage import MAPPED, areal
 from landslip.inventory.geopackage import GeoPackage
 from landslip.inventory.layers import CHECKED, LANDSLIDES, REJECTED, UNCHECKED
+from landslip.inventory.rasterized import ground_of, runs_of
 from landslip.inventory.result import Result
 from landslip.inventory.summary import SceneFacts, scenes_of
 
@@ -21,7 +21,7 @@ Shapes = NDArray[Any]
 
 
 class Decisions(NamedTuple):
-    """Polygons in a scene's columns and rows, on the ground that was mapped from it."""
+    """Polygons in a scene's columns and rows, of the ground that was mapped from it."""
 
     facts: SceneFacts
     source: Source
@@ -40,12 +40,15 @@ def decisions_of(result: Result, file: GeoPackage) -> list[Decisions]:
     counts = (status != UNCHECKED) | shapely.intersects(checked, rows.shapes)
     landslides = _valid(rows.shapes[counts & (status != REJECTED)])
     rejected = _valid(np.concatenate([file.read(REJECTED).shapes, rows.shapes[status == REJECTED]]))
+    outlines = [(shapes, runs_of(shapes, result.grid)) for shapes in (landslides, rejected)]
     scenes, found = scenes_of(result.summary), []
     for facts in scenes:
         coverage = result.coverage
-        ground = coverage.mapped_from(facts["name"]) if scenes[1:] else coverage.ground(MAPPED)
-        shapely.prepare(ground)
-        own = [_on(ground, shapes) for shapes in (shapely.get_parts(checked), landslides, rejected)]
+        ground = coverage.mapped_from(facts["name"]) if scenes[1:] else coverage.mapped
+        own = [
+            shapely.get_parts(coverage.shape_of(ground_of(checked, result.grid) & ground)),
+            *(shapes[runs.common(ground, len(shapes)) > 0] for shapes, runs in outlines),
+        ]
         if not any(map(len, own)):
             continue
         if not (source := result.source_of(facts)):
@@ -60,13 +63,6 @@ def decisions_of(result: Result, file: GeoPackage) -> list[Decisions]:
             Decisions(facts, source, grid, *(_valid(warp.backward(shapes)) for shapes in own))
         )
     return found
-
-
-def _on(ground: Any, shapes: Shapes) -> Shapes:
-    shapes = shapes[shapely.intersects(ground, shapes)]
-    crossing = ~shapely.covers(ground, shapes)
-    shapes[crossing] = list(map(areal, shapely.intersection(shapes[crossing], ground)))
-    return shapes[shapely.area(shapes) > 0]
 
 
 def _valid(shapes: Shapes) -> Shapes:

@@ -118,7 +118,7 @@ class Delivery:
             "landslide_pixels": int(landslides.components.regions.pixels.sum()),
             "statuses": dict.fromkeys(STATUSES, 0) | {UNCHECKED: len(landslides)},
             "checked_pixels": 0,
-            "checked_area_m2": coverage.area([]),
+            "checked_area_m2": 0 if coverage.grid.measurable else None,
             "threshold": criteria.threshold,
             "min_area_m2": criteria.min_area,
             **slopes,

@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 
 from landslip.detection.detector import Detector, working_shape
-from landslip.detection.mosaic import Layer, Mosaic
+from landslip.detection.mosaic import RIM, Layer, Mosaic, as_layer
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.raster import gdal_options
@@ -95,7 +95,8 @@ class Mosaicker:
             ]
             if not needed:
                 return None
-            within = [whole] if len(needed) == len(pieces) else needed
+            needed = [whole] if len(needed) == len(pieces) else needed
+            within = [box.grown(2 * RIM).overlap(spec.grid.box) for box in needed]
             spec = replace(spec, within=() if within == [spec.grid.box] else tuple(within))
             blocks = self.scratch / str(at)
             with closing(Scene(spec)) as scene:
@@ -104,7 +105,7 @@ class Mosaicker:
                 self.resumed_blocks += resumed
                 boxes = whole.tiles()
                 views = ordered_map(
-                    lambda box: None if fused.blank(box) else fused.view(box),
+                    lambda box: None if fused.blank(box) else as_layer(fused, box),
                     boxes,
                     detector.workers,
                 )

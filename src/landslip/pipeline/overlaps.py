@@ -13,9 +13,11 @@ from rasterio.crs import CRS
 from landslip.errors import OptionError
 from landslip.imagery.grid import Grid
 from landslip.imagery.mosaic import ranking
-from landslip.imagery.warping import Warp, frame
-from landslip.inventory.coverage import MAPPED, ground_areas
+from landslip.imagery.warping import Warp
+from landslip.inventory.coverage import MAPPED
+from landslip.inventory.rasterized import area_of, ground_of, runs_of
 from landslip.inventory.result import open_result
+from landslip.inventory.runs import NO_RUNS, pitch_of
 from landslip.inventory.summary import Summary
 
 log = logging.getLogger(__name__)
@@ -73,25 +75,17 @@ def _overlaps(placed: list[int], grids: dict[int, Grid]) -> dict[int, list[int]]
 
 def _without(summary: Summary, better: Sequence[Summary]) -> Totals:
     with open_result(Path(summary["folder"])) as result:
-        taken, reaching = [], []
+        grid, taken, counted = result.grid, NO_RUNS, NO_RUNS
         for other in better:
             with open_result(Path(other["folder"])) as theirs:
-                warp = Warp.between(theirs.grid, result.grid)
-                near = frame(warp.under(result.grid.box))
-                ground = shapely.segmentize(theirs.coverage.ground(MAPPED) & near, 256)
-                taken.append(shapely.make_valid(warp.forward(ground)))
-                outlines = theirs.outlines()
-                reaching += list(warp.forward(outlines[shapely.intersects(near, outlines)]))
-        gone, outlines = shapely.union_all(taken), result.outlines()
-        shapely.prepare(gone)
-        touched = outlines[shapely.intersects(gone, outlines)]
-        inside = shapely.covers(gone, touched)
-        crossing = touched[~inside]
+                warp = Warp.between(theirs.grid, grid)
+                ground = shapely.segmentize(theirs.coverage.ground(MAPPED), 256)
+                taken |= ground_of(warp.forward(ground), grid)
+                counted |= ground_of(warp.forward(theirs.outlines()), grid)
+        count = len(outlines := result.outlines())
+        runs = runs_of(outlines, grid)
         # One that goes on from a better scene's landslide has been counted there.
-        twice = np.unique(shapely.STRtree(reaching).query(crossing, "intersects")[0])
-        lost = np.concatenate([touched[inside], shapely.intersection(crossing, gone)])
-        return Totals(
-            summary["count"] - int(inside.sum()) - len(twice),
-            max((summary["area_m2"] or 0) - float(ground_areas(lost, result.grid).sum()), 0),
-            result.coverage.area(result.coverage.ground(MAPPED) - gone),
-        )
+        twice = runs.grown(pitch_of(grid.shape[1])).common(counted, count) > 0
+        own = ~twice & (runs.common(taken, count) < runs.counts(count))
+        ground = (runs | NO_RUNS) - taken, result.coverage.mapped - taken
+        return Totals(int(own.sum()), *(area_of(part, grid) for part in ground))

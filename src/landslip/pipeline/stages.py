@@ -7,8 +7,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import shapely
-
 from landslip.detection.detector import Detector
 from landslip.detection.probability import View, without_cloud
 from landslip.imagery.backdrop import Backdrop, Piece
@@ -18,11 +16,11 @@ from landslip.imagery.registration import find_shifts
 from landslip.imagery.scene import Scene
 from landslip.imagery.warping import Warp
 from landslip.inventory.contents import EARLIER, FILES
-from landslip.inventory.coverage import Surveyor
 from landslip.inventory.folder import ResultFolder
 from landslip.inventory.rasters import ProbabilityFile, write_probability
 from landslip.inventory.result import Result
 from landslip.inventory.summary import Origin, Summary
+from landslip.inventory.surveying import Surveyor
 from landslip.options import Terrain
 from landslip.parallel import ordered_map
 from landslip.pipeline.delivery import Delivery
@@ -72,21 +70,19 @@ class Stages:
         scratch = delivery.folder.scratch({"plan": plan.key, "origin": origin})
 
         view: View
-        fused = imaged = None
+        fused = None
         if self.scene:
             fused, resumed = self._detector.run(self.scene, scratch, self.progress, shape)
             view = fused
         else:
             mosaicker = Mosaicker(self._detector, stack.grid, scratch, self.progress)
             view, resumed = mosaicker.run(stack.scenes), mosaicker.resumed_blocks
-            imaged = shapely.union_all(
-                [Warp.between(s.grid, stack.grid).footprint for s in stack.scenes]
-            )
         if stack.earlier:
             self._map_earlier(view, origin, shape, scratch / "earlier", stage / EARLIER)
 
         options, path = request.read_options, stage / FILES["probability"]
-        surveyor = Surveyor(view, names, options.aoi, options.exclude, imaged)
+        grids = [] if self.scene else [spec.grid for spec in stack.scenes]
+        surveyor = Surveyor(view, names, options.aoi, options.exclude, grids)
         tag = tag_of(stack.grid, origin, plan.criteria, request.terrain)
         save(path, stack.grid, surveyor.read, tag, self.workers, self.progress)
         with closing(ProbabilityFile(path)) as stored:

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from landslip.errors import SceneError
 from landslip.imagery.elevation import Dem
 from landslip.inventory.change import change_fields, slack_of
 from landslip.inventory.contents import EARLIER
-from landslip.inventory.coverage import MAPPED, Coverage
+from landslip.inventory.coverage import Coverage
 from landslip.inventory.landslides import Criteria, Fields
 from landslip.inventory.layers import TERRAIN_FIELDS
 from landslip.inventory.measures import lengths
@@ -57,7 +56,7 @@ class Measurer:
         fields = {
             "area_m2": sizes * grid.pixel_area(rows, columns),
             **lengths(polygons, grid, rows, columns),
-            "truncated": ~shapely.contains_properly(self._mapped, polygons),
+            "truncated": self._truncated(pixels),
             **self.from_model(pixels),
         }
         if self.dem:
@@ -82,10 +81,9 @@ class Measurer:
         dates = dates_of(self.summary)
         return {"scene": scenes, "first_seen": np.array([dates.get(s) for s in scenes], object)}
 
-    @cached_property
-    def _mapped(self) -> Any:
-        shapely.prepare(mapped := self.coverage.ground(MAPPED))
-        return mapped
+    def _truncated(self, pixels: Rasterized) -> NDArray[np.bool_]:
+        around = pixels.runs.grown(pitch_of(pixels.grid.shape[1]))
+        return around.common(self.coverage.mapped, len(pixels)) < around.counts(len(pixels))
 
     def _confidence(self, pixels: Rasterized) -> NDArray[np.float64]:
         def tally(tile: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:

@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 from landslip.detection.probability import Probability
 from landslip.errors import OptionError
 from landslip.inventory.change import MOSTLY, change_fields
-from landslip.inventory.coverage import MAPPED
 from landslip.inventory.landslides import Criteria, Landslides
 from landslip.inventory.layers import (
     CHECKED,
@@ -58,15 +56,13 @@ class Redraft:
     def replace(self) -> None:
         """By the landslides of the probability, as the summary's criteria now have them."""
         old = self._drafted | NO_RUNS
-        kept = (old & self._checked) | (
-            old - ground_of(self._measurer.coverage.ground(MAPPED), self._grid)
-        )
+        kept = (old & self._checked) | (old - self._measurer.coverage.mapped)
         marked = _marked(
             self._measurer.probability, self._measurer.criteria, self._measurer.workers
         )
         regions = self._regions(((marked - self._checked) - self._settled) | kept)
         count = _count(regions)
-        held, familiar = (_common(regions, own, count) for own in (kept, old))
+        held, familiar = (regions.common(own, count) for own in (kept, old))
         wanted = self._large(regions) & self._steep(regions)
         wanted &= ~self._fringes(regions, familiar < MOSTLY * regions.counts(count))
         self._lay(regions.keep(wanted | (held > 0)), {})
@@ -75,7 +71,7 @@ class Redraft:
             rows.fids, self._measurer.from_model(Rasterized.of(rows.shapes, self._grid))
         )
 
-    def add_changes(self, later: Probability, earlier: Path, seen: Any, slack: int) -> int:
+    def add_changes(self, later: Probability, earlier: Path, seen: Runs, slack: int) -> int:
         """Add the scars of `later` that are not in `earlier`, whose ground is `seen`. None goes.
 
         Returns how many were left out because they lie on checked ground.
@@ -95,9 +91,9 @@ class Redraft:
             "new_fraction"
         ]
         real = (new >= MOSTLY) & (sizes >= GROWTH * beside)
-        shut_out = _common(pieces, self._checked, count) >= MOSTLY * sizes
+        shut_out = pieces.common(self._checked, count) >= MOSTLY * sizes
         # Where nothing was seen before, a scar joins the inventory, but is not called new.
-        unseen = _common(pieces, ground_of(seen, self._grid), count) < MOSTLY * sizes
+        unseen = pieces.common(seen, count) < MOSTLY * sizes
         added = pieces.keep((real | unseen) & ~shut_out) - self._checked
         changes = {
             NEW: pieces.keep(real & ~unseen & (beside == 0)),
@@ -105,7 +101,7 @@ class Redraft:
         }
         self._editor.write(self._rows.fids, {"change": UNCHANGED})
         regions = self._regions(old | added)
-        regions = regions.keep(self._large(regions) | (_common(regions, old, _count(regions)) > 0))
+        regions = regions.keep(self._large(regions) | (regions.common(old, _count(regions)) > 0))
         self._lay(regions, changes)
         return int(np.sum(real & shut_out))
 
@@ -147,7 +143,7 @@ class Redraft:
         near = self._decided[np.unique(outlines[suspect[ids - 1]]) - 1]
         reach = np.maximum(LEAST_FRINGE, np.sqrt(shapely.area(near)) / 2)
         rims = ground_of(shapely.buffer(shapely.simplify(near, 1), reach, quad_segs=2), self._grid)
-        return suspect & touching & (_common(regions, rims, count) > MOSTLY * regions.counts(count))
+        return suspect & touching & (regions.common(rims, count) > MOSTLY * regions.counts(count))
 
     def _lay(self, regions: Runs, changes: dict[str, Runs]) -> None:
         """Make these the drafts. One that is as before keeps its row as it is."""
@@ -174,7 +170,7 @@ class Redraft:
         self._file.update(LANDSLIDES, fids[~born], {}, outlines[~born])
         self._editor.write(fids, self._measurer.fields(outlines, traced=True))
         for change, runs in changes.items():
-            own = _common(regions, runs | NO_RUNS, count)[~same] > 0
+            own = regions.common(runs | NO_RUNS, count)[~same] > 0
             self._editor.write(fids[own], {"change": np.where(born[own], change, GROWN)})
 
     def _heirs(self, regions: Runs) -> tuple[Integers, NDArray[np.bool_]]:
@@ -211,9 +207,3 @@ def _marked(probability: Probability, criteria: Criteria, workers: int) -> Runs:
 
 def _count(regions: Runs) -> int:
     return int(regions.ids.max(initial=0))
-
-
-def _common(regions: Runs, ground: Runs, count: int) -> Integers:
-    """The pixels of each region that lie on some ground."""
-    ids, _, shared = regions.shared(ground)
-    return np.bincount(ids, shared, count + 1)[1:].astype(np.int64)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
 from landslip.detection.detector import Detector
@@ -26,15 +25,18 @@ from landslip.imagery.products import find_sources
 from landslip.imagery.registration import find_shifts
 from landslip.imagery.source import Source
 from landslip.imagery.spec import SceneSpec
-from landslip.imagery.warping import Warp, frame
+from landslip.imagery.warping import Warp
 from landslip.inventory.change import slack_of
 from landslip.inventory.contents import EARLIER, FILES, LEARNT
-from landslip.inventory.coverage import EXCLUDED, MAPPED, Surveyor
+from landslip.inventory.coverage import EXCLUDED, MAPPED
 from landslip.inventory.layers import add_layers
+from landslip.inventory.rasterized import ground_of
 from landslip.inventory.rasters import ProbabilityFile
 from landslip.inventory.reopening import as_mapped
 from landslip.inventory.result import Result
+from landslip.inventory.runs import pitch_of
 from landslip.inventory.summary import Origin, SceneFacts, scenes_of
+from landslip.inventory.surveying import Surveyor
 from landslip.inventory.vectors import write_shapes
 from landslip.model.file import Model
 from landslip.options import Hardware, ReadOptions, SceneOptions, Terrain
@@ -113,12 +115,11 @@ class Remapper:
         mosaicker = Mosaicker(
             self._detector, grid, scratch, update.progress, shape=_working_shape(summary)
         )
-        imaged = shapely.union_all([Warp.between(own, grid).footprint for own in grids])
-        surveyor = Surveyor(mosaicker.run(specs, shifts), names, aoi, exclude, imaged)
+        surveyor = Surveyor(mosaicker.run(specs, shifts), names, aoi, exclude, grids)
         tag = {"pixel_size": grid.stated_pixel_size}
         save(latest, grid, surveyor.read, tag, update.workers, update.progress)
         seen_now = surveyor.coverage()
-        if seen_now.ground(MAPPED).is_empty:
+        if not len(seen_now.mapped.ids):
             log.warning("The newer imagery shows none of the ground clearly, so nothing changes.")
 
         epoch = 1 + max(own.get("epoch", 0) for own in scenes_of(summary))
@@ -151,7 +152,7 @@ class Remapper:
             blank = all(mosaic.blank(box) for mosaic in mosaics)
             return None if blank else _highest([mosaic.view(box) for mosaic in mosaics])
 
-        seen_before = warp.forward(old.coverage.ground(MAPPED))
+        seen_before = ground_of(warp.forward(old.coverage.ground(MAPPED)), grid)
         update.stand_on(
             self._save(FILES["probability"], grid, origin, read), seen_now.over(old.coverage)
         )
@@ -268,10 +269,10 @@ def _mosaic(
             with closing(as_mapped(facts, source, detector.card.band_spec)) as scene:
                 specs.append(scene.spec)
                 shifts.append(facts.get("shift", (0, 0)))
-    shapely.prepare(mapped := result.coverage.ground(MAPPED))
+    mapped, pitch = result.coverage.mapped, pitch_of(result.grid.shape[1])
 
     def wanted(box: Box) -> bool:
-        return bool(mapped.intersects(frame(box)))
+        return bool(len(mapped.within(box, pitch).ids))
 
     shape = _working_shape(result.summary)
     return Mosaicker(detector, result.grid, scratch, progress, wanted, shape, part).run(

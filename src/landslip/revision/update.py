@@ -10,7 +10,6 @@ from time import monotonic
 from typing import Any, cast
 
 import numpy as np
-import shapely
 
 from landslip.errors import OptionError, OutputError
 from landslip.files import sha256, write_json
@@ -18,7 +17,7 @@ from landslip.imagery.raster import gdal_settings
 from landslip.inventory.change import change_totals
 from landslip.inventory.components import Patch
 from landslip.inventory.contents import FILES, SUMMARY, aside_names, read_summary
-from landslip.inventory.coverage import MAPPED, Coverage, areal
+from landslip.inventory.coverage import Coverage
 from landslip.inventory.folder import ResultFolder
 from landslip.inventory.formats import write_formats
 from landslip.inventory.geopackage import Table, opened
@@ -33,7 +32,7 @@ from landslip.inventory.layers import (
 )
 from landslip.inventory.pending import has_edits, revision_of, tell_of_edits
 from landslip.inventory.products import paint_mask
-from landslip.inventory.rasterized import ground_of, runs_of
+from landslip.inventory.rasterized import area_of, ground_of, runs_of
 from landslip.inventory.rasters import ProbabilityFile
 from landslip.inventory.result import Result, open_result, result_folder
 from landslip.inventory.runs import NO_RUNS, Runs, pitch_of
@@ -129,7 +128,7 @@ class Update:
 
     def _publish(self) -> Summary:
         grid, summary, stage = self.result.grid, self.summary, self.stage
-        seen, pitch = ground_of(self.result.coverage.ground(MAPPED), grid), pitch_of(grid.shape[1])
+        seen, pitch = self.result.coverage.mapped, pitch_of(grid.shape[1])
         tiles = grid.box.tiles()
 
         def patch(tile: int) -> Patch:
@@ -160,7 +159,7 @@ class Update:
         distinct = int(self._marked.lengths.sum())
         areas = rows["area_m2"].astype(float)
         areas *= 1 - (pixels - distinct) * np.prod(grid.pixel_size or 0) / (np.nansum(areas) or 1)
-        checked = areal(shapely.union_all(self.editor.shapes(CHECKED)) & coverage.ground(MAPPED))
+        checked = ground_of(self.editor.shapes(CHECKED), grid) & coverage.mapped
         totals: dict[str, Any] = {
             "version": __version__,
             "title": summary.get("title"),
@@ -170,8 +169,8 @@ class Update:
             "landslide_pixels": distinct,
             "statuses": {status: int(np.sum(rows["status"] == status)) for status in STATUSES},
             "rejected_count": len(self.file.read(REJECTED, shapes=False)),
-            "checked_area_m2": coverage.area(checked),
-            "checked_pixels": round(checked.area),
+            "checked_area_m2": area_of(checked, grid) if grid.measurable else None,
+            "checked_pixels": int(checked.lengths.sum()),
             "highest_id": int(self.editor.next_id - 1),
             "revision": revision_of(self.file),
             "updates": summary.get("updates", 0) + 1,
