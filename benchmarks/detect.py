@@ -44,13 +44,16 @@ class Bench:
     def __post_init__(self) -> None:
         self._outputs = (self.folder / f"out{number}" for number in count())
 
+    def output(self) -> Path:
+        return next(self._outputs)
+
     def scene(self, side: int, name: str = "", **layout: object) -> Path:
         path = self.folder / f"{name}{side}.tif"
         return path if path.exists() else write_mosaic(path, self.images, side, **layout)
 
     def detect(self, title: str, scene: Path, *options: object) -> Timed:
         model = ("--model", self.model) if self.model else ()
-        where = "-o", next(self._outputs), "--device", "cpu", "--precision", self.precision
+        where = "-o", self.output(), "--device", "cpu", "--precision", self.precision
         run = run_landslip("detect", scene, *where, *model, *options)
         scenes = run.result["scenes"]
         worked = sum(
@@ -78,9 +81,7 @@ class Bench:
         print(f"U-Net ResNet-34 with MONAI, 2,048 px: {peer:.3f} Mpx/s. Ratio: {ours / peer:.1f}")
 
     def stages(self) -> None:
-        run = run_python(
-            "-c", STAGES, self.scene(self.side // 2), next(self._outputs), self.model or ""
-        )
+        run = run_python("-c", STAGES, self.scene(self.side // 2), self.output(), self.model or "")
         shown(f"The Python API, {self.side // 2:,} px", run)
         for (name, start), (_, end) in pairwise(run.result.items()):
             print(f"  {name}: {(end - start) / run.seconds:.0%}")
@@ -126,7 +127,7 @@ class Bench:
 
     def inventory(self) -> None:
         result = Path(self.largest.result["scenes"][0]["folder"])
-        again = next(self._outputs)
+        again = self.output()
         shown("vectorize", run_landslip("vectorize", result, "-o", again, "--threshold", 0.4))
         shown("score against a mask", run_landslip("score", result, again))
         shown("score against polygons", run_landslip("score", result, again / "landslides.gpkg"))
@@ -140,7 +141,7 @@ class Bench:
         with rasterio.open(path, "w", "GTiff", side, side, 1, CRS, transform(), **layout) as file:
             for top in range(0, side, 256):
                 file.write(np.uint8(percents((1, 256, side))), window=((top, top + 256), (0, side)))
-        run = run_landslip("vectorize", path, "-o", next(self._outputs), "--min-area", 25)
+        run = run_landslip("vectorize", path, "-o", self.output(), "--min-area", 25)
         shown(f"vectorize, {title}, {side:,} px", run, f"{run.result['count']:,} landslides")
 
 
