@@ -81,7 +81,7 @@ class SceneSpec:
     def sample(self, dataset: Dataset) -> NDArray[Any]:
         """Stored values (bands, n) of pixels from all over the scene, but for excluded ground."""
         extent, parts = Extent(self.grid, (), self.options.exclude, self.source.path), []
-        for box in patches(self.probed):
+        for box in patches(dataset, self.probed):
             bands, valid = self.read(dataset, box)
             parts.append(bands[:, valid & extent.read(box)])
         if len(parts) > 1 and sum(part.shape[1] for part in parts) < ENOUGH_SAMPLES:

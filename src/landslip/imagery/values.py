@@ -1,5 +1,6 @@
 """A scene's stored values, and which of them the file declares to be data."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
@@ -24,8 +25,11 @@ class Values(NamedTuple):
     valid: NDArray[np.bool_]
 
 
-def patches(box: Box) -> list[Box]:
-    """Boxes spread evenly over a box: a sample that costs the same at any size."""
+def patches(dataset: Dataset, box: Box) -> list[Box]:
+    """Boxes spread evenly over a box: a sample that costs the same at any size.
+
+    A remote file's come last first, since GDAL fetches far ahead of tiles that are read in order.
+    """
 
     def spans(length: int) -> list[tuple[int, int]]:
         if length <= PATCH * PATCHES_A_SIDE:
@@ -34,7 +38,11 @@ def patches(box: Box) -> list[Box]:
         return [(start, start + PATCH) for start in starts]
 
     rows, columns = map(spans, box.shape)
-    return [Box(t, left, b, r).moved(box.top, box.left) for t, b in rows for left, r in columns]
+    boxes = [Box(t, left, b, r).moved(box.top, box.left) for t, b in rows for left, r in columns]
+    backwards = (
+        bool(re.search("/vsi(curl|s3|gs|az)/", dataset.name)) and dataset.block_shapes[0][0] > 1
+    )
+    return boxes[::-1] if backwards else boxes
 
 
 def shrunk(shape: Shape, longest: int) -> Shape:
@@ -52,7 +60,9 @@ def find_alpha(dataset: Dataset, probed: Box | None = None) -> int | None:
     probed = probed or Box.of(dataset.shape)
     for band, colour in enumerate(dataset.colorinterp, 1):
         if colour == ColorInterp.alpha:
-            parts = [dataset.read(band, window=box.window).ravel() for box in patches(probed)]
+            parts = [
+                dataset.read(band, window=box.window).ravel() for box in patches(dataset, probed)
+            ]
             sample = np.concatenate(parts)
             if not sample.any():  # the patches fell between the scene's islands of data
                 shape = shrunk(probed.shape, 2048)
