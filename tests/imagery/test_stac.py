@@ -205,7 +205,7 @@ def test_an_api_gives_the_local_map_through_faults_and_says_the_cost_first(
     said = []
 
     def fault(request):
-        if request.method == "HEAD":  # GDAL's first request
+        if not (request.range or "bytes=0-").startswith("bytes=0-"):  # past a header
             said.append(caplog.text)
         return next(faults, None)
 
@@ -213,7 +213,7 @@ def test_an_api_gives_the_local_map_through_faults_and_says_the_cost_first(
     (remote,) = landslip.detect(server.url("api"), tmp_path / "remote", **options)["scenes"]
     assert local["count"]
     assert (remote["files"], remote["date"]) == (local["files"], DAYS[2])
-    assert "Reading 1 scene: about 600 kB" in said[0]  # half of three files of 400 kB
+    assert "Reading 1 scene: about 1.2 MB" in said[0]  # three files of 400 kB, and small
     assert "SECRET" not in caplog.text + json.dumps(remote)
     assert landslip.inspect(server.url("api"), aoi=aoi, dates=DAYS[2])["name"] == DAYS[2]
 

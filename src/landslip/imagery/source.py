@@ -161,5 +161,7 @@ def band_count(path: Path) -> int:
     try:
         with open_raster(path) as dataset:
             return dataset.count
-    except SceneError:
+    except SceneError as error:
+        if type(error) is web.UnreachableError:  # else a product would fall into its bands
+            raise
         return 0

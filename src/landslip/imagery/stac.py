@@ -18,6 +18,7 @@ import shapely
 from rasterio.crs import CRS
 
 from landslip.errors import DatasetError, OptionError, SceneError
+from landslip.imagery.focus import LEAST_SIDES, SMALL_SCENE
 from landslip.imagery.polygons import Polygons, in_crs, outline, read_polygons
 from landslip.imagery.raster import grid_of, open_raster
 from landslip.imagery.source import Source, stamp
@@ -230,18 +231,24 @@ def _cut_at_180(shape: Any, projected: bool) -> list[Any]:
 
 
 def _announce(sources: Sequence[Source], shares: Sequence[float]) -> None:
-    def size(source: Source) -> int:
+    def weigh(source: Source) -> tuple[int, int, int] | None:
+        """Its bytes, and its width and that of its tiles."""
         assert source.item is not None
         mask = [source.item.quality.path] if source.item.quality else []
         with suppress(SceneError, OSError):  # that scene fails in its turn
-            return sum(stamp(file)[1] for file in [*source.files[:3], *mask])
-        return 0
+            size = sum(stamp(file)[1] for file in [*source.files[:3], *mask])
+            with open_raster(source.path) as dataset:
+                return (size, dataset.width, dataset.block_shapes[0][1]) if size else None
+        return None
 
-    sizes = list(filter(None, ordered_map(size, sources[:WEIGHED], WEIGHED)))
+    sizes = list(filter(None, ordered_map(weigh, sources[:WEIGHED], WEIGHED)))
     scenes = f"{len(sources):,} scene{'s' * (len(sources) != 1)}"
     if not sizes:
         log.info("Reading %s, of unknown size.", scenes)
         return
-    total = float(np.mean(sizes)) * sum(shares)
+    size, width, tile = np.mean(sizes, axis=0)
+    # A square of that share, as wide as it is probed, and widened to whole tiles.
+    sides = np.maximum(np.sqrt(shares), np.clip(width / 4, *LEAST_SIDES) / width) + tile / width
+    total = size * np.sum(sides.clip(1 if width <= SMALL_SCENE else 0, 1) ** 2)
     unit, name = next((u for u in ((1e9, "GB"), (1e6, "MB")) if total >= u[0]), (1e3, "kB"))
     log.info("Reading %s: about %g %s.", scenes, float(f"{total / unit:.2g}"), name)

@@ -67,7 +67,8 @@ def strictly(work: Callable[[], T]) -> T:
 
 def forget_cached() -> None:
     """GDAL remembers what it has fetched, failures and half answers too, until the process ends."""
-    libgdal.clear_network_cache()
+    with rasterio.Env(CPL_VSIL_CURL_CACHE_SIZE=CACHE_BYTES):  # its first use fixes its size
+        libgdal.clear_network_cache()
     _sidecars.cache_clear()
 
 
