@@ -20,7 +20,8 @@ from landslip.parallel import ordered_map
 
 T = TypeVar("T")
 
-CACHE_BYTES = 64 << 20
+_CACHE = {"CPL_VSIL_CURL_CACHE_SIZE": 64 << 20, "CPL_VSIL_CURL_CHUNK_SIZE": 2048}
+"""Fixed at GDAL's first use of them. It doubles what it fetches ahead up to 128 chunks."""
 
 GDAL_ERRORS = RasterioError, _err.CPLE_BaseError
 
@@ -67,7 +68,7 @@ def strictly(work: Callable[[], T]) -> T:
 
 def forget_cached() -> None:
     """GDAL remembers what it has fetched, failures and half answers too, until the process ends."""
-    with rasterio.Env(CPL_VSIL_CURL_CACHE_SIZE=CACHE_BYTES):  # its first use fixes its size
+    with rasterio.Env(**_CACHE):
         libgdal.clear_network_cache()
     _sidecars.cache_clear()
 
@@ -121,7 +122,8 @@ def _settings(attempt: int) -> Any:
         GDAL_HTTP_LOW_SPEED_TIME=web.TIMEOUT,
         GDAL_HTTP_LOW_SPEED_LIMIT=1,
         GDAL_HTTP_MULTIRANGE="SERIAL",  # only then are tiles cached for the other threads
-        CPL_VSIL_CURL_CACHE_SIZE=CACHE_BYTES,
+        GDAL_INGESTED_BYTES_AT_OPEN=16_384,
+        **_CACHE,
         GDAL_NUM_THREADS=1,  # a decoder's own threads would print the URL
         CPL_VSIL_CURL_USE_HEAD=attempt < 2,  # a URL may be signed for GET alone
         **({} if libgdal.library() else {"CPL_VSIL_CURL_NON_CACHED": "/vsi"}),
