@@ -12,6 +12,7 @@ import shapely
 from affine import Affine
 from rasterio.features import shapes
 from scipy import ndimage
+from threadpoolctl import threadpool_limits
 
 import landslip
 from landslip.adaptation import fitting, learn
@@ -100,7 +101,8 @@ def test_the_card_remembers_the_ground_and_score_sets_it_apart(learnt, region, f
 def test_any_number_of_workers_gives_the_same_bytes(learnt, region, file, tmp_path):
     stages = []
     lessons, path = [region.lesson(file)], tmp_path / "new" / "again.landslip"
-    said = learn(load_model(), lessons, path, 0.3, 2, lambda *step: stages.append(step))
+    with threadpool_limits(2):
+        said = learn(load_model(), lessons, path, 0.3, 2, lambda *step: stages.append(step))
     assert (said, path.read_bytes()) == (learnt[0], learnt[1].path.read_bytes())
     assert stages[-1] == ("Learning", 4, 4)
 

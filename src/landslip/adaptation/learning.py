@@ -7,6 +7,8 @@ from math import log
 from pathlib import Path
 from typing import TypedDict
 
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
 from landslip.adaptation.clouds import clouded
 from landslip.adaptation.decoder import Decoder
 from landslip.adaptation.fitting import fit
@@ -74,6 +76,19 @@ def learn(
     `threshold` is the draft's. Give the original model each time, with all the lessons so far:
     one that has already learnt from some of them would be judged on ground that it has seen.
     """
+    # The matrices are small: BLAS's own threads would slow the fits, and change their rounding.
+    with threadpool_limits(1, "blas"):
+        return _learn(model, lessons, path, threshold, workers, progress)
+
+
+def _learn(
+    model: Model,
+    lessons: Sequence[Lesson],
+    path: Path,
+    threshold: float,
+    workers: int,
+    progress: Progress,
+) -> Learnt:
     percent = Criteria.of(CriteriaOptions(), threshold, 0).percent - 0.5  # percents are rounded
     edge = log(percent / (100 - percent))
     layers = LastLayers(model)
