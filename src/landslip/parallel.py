@@ -2,13 +2,24 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from threading import Event
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+class Spread(Protocol):
+    """An ordered `map` on threads or on a cluster. Work and items must be able to travel."""
+
+    def __call__(self, work: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]: ...
+
+
+def on_threads(workers: int) -> Spread:
+    return partial(ordered_map, workers=workers)
 
 
 def usable_cores() -> int:
@@ -19,13 +30,13 @@ def usable_cores() -> int:
 
 
 def ordered_map(
-    work: Callable[[T], R], items: Sequence[T], workers: int, stopping: Event | None = None
+    work: Callable[[T], R], items: Iterable[T], workers: int, stopping: Event | None = None
 ) -> Generator[R, None, None]:
     """Like `map`, on threads, with few enough results waiting that memory stays flat.
 
     `stopping` is set once no more results are wanted, for work that takes long to heed.
     """
-    if workers == 1 or len(items) <= 1:
+    if workers == 1 or (isinstance(items, Sized) and len(items) <= 1):
         yield from map(work, items)
         return
     pool = ThreadPoolExecutor(workers)

@@ -12,12 +12,10 @@ from landslip.detection import detector
 from landslip.detection.detector import Detector
 from landslip.detection.hardware import open_engine
 from landslip.imagery.box import Box
-from landslip.imagery.grid import Grid
 from landslip.imagery.scene import Scene, open_scene
-from landslip.inventory.rasters import write_mask
 from landslip.model.file import load_model
 from landslip.options import Hardware, WindowOptions
-from landslip.pipeline import batch, engines
+from landslip.pipeline import engines, mosaicking
 from tests.helpers import METRE, UTM, mask_of, write_raster
 
 SIDE, TOP, LEFT = 9000, 6100, 3900
@@ -54,7 +52,9 @@ def test_empty_ground_is_neither_read_nor_stored(tmp_path, scene, monkeypatch, n
     alone = mask_of(scene) == 1
     read, boxes = Scene.read, []
     monkeypatch.setattr(
-        Scene, "read", lambda own, box, shape: boxes.append(box) or read(own, box, shape)
+        Scene,
+        "read",
+        lambda own, box, *rest, **more: boxes.append(box) or read(own, box, *rest, **more),
     )
     (summary,) = landslip.detect(write(tmp_path / name, scene), tmp_path / "out")["scenes"]
     assert sum(np.prod(box.shape) for box in boxes) < SIDE**2 / 4
@@ -67,17 +67,6 @@ def test_empty_ground_is_neither_read_nor_stored(tmp_path, scene, monkeypatch, n
             assert (file.read(1, window=((0, 9), (0, 9))) == 255).all()
     again = landslip.vectorize(tmp_path / "out" / "a", tmp_path / "again")
     assert again["files"]["mask.tif"] == summary["files"]["mask.tif"]
-
-
-def test_overviews_thin_the_raster_whatever_its_tiles(tmp_path):
-    values = np.random.default_rng(0).integers(0, 2, (2101, 2303), np.uint8)
-    grid = Grid(values.shape)
-    tiles = [(box, values[box.within(grid.box)].copy()) for box in grid.box.tiles((701, 999))]
-    write_mask(tmp_path / "mask.tif", grid, tiles, 2)
-    for level in range(3):
-        with rasterio.open(tmp_path / "mask.tif", overview_level=level) as overview:
-            np.testing.assert_array_equal(overview.read(1), values[:: 2 << level, :: 2 << level])
-    assert [path.name for path in tmp_path.iterdir()] == ["mask.tif"]
 
 
 def test_the_picture_from_the_blocks_is_the_decimated_scene(tmp_path, scene, hillside, monkeypatch):
@@ -118,7 +107,7 @@ def test_a_batch_loads_the_model_once_and_keeps_its_order(tmp_path, hillside, mo
     monkeypatch.setattr(
         engines, "open_engine", lambda *given: loads.append(1) or open_engine(*given)
     )
-    monkeypatch.setattr(batch, "SMALL", 100**2)
+    monkeypatch.setattr(mosaicking, "SMALL", 100**2)
     sides = [90, 300, 80, 70, 200, 60]
     scenes = [write_raster(tmp_path / f"{s}.tif", hillside[0][:, :s, :s]) for s in sides]
     done = landslip.detect(scenes, tmp_path / "out", outputs="mask", workers=2)["scenes"]

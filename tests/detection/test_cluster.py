@@ -61,13 +61,20 @@ def test_the_result_is_a_local_runs_even_if_workers_die(tmp_path, hillside, dask
 
     local = rasters("local", scenes)
     assert rasters("many", scenes, cluster=address) == local
+    usual = {"precision": "fp32", "device": "cpu", "merge": True, "outputs": "mask,polygons"}
+    merged = [
+        landslip.detect(scenes, f"m{at}", cluster=own, **usual)
+        for at, own in enumerate([None, address])
+    ]
+    here, there = ((s["files"]["mask.tif"], s["revision"]) for own in merged for s in own["scenes"])
+    assert here == there
     with cluster.distributed.Client(address) as client:
         loads = client.run(
             lambda: (
                 __import__("sys").modules["landslip.detection.remote"]._engine.cache_info().misses
             )
         )
-    assert list(loads.values()) == [1, 1]
+    assert list(loads.values()) == [2, 2]  # once for each run's windowing
 
     with monkeypatch.context() as patch:
         patch.setattr(cluster, "__version__", "9.9")

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from affine import Affine
 
 from landslip.detection import torch_engine
 from landslip.detection.detector import Detector
@@ -12,7 +13,7 @@ from landslip.model.convert import load_network
 from landslip.model.file import load_model
 from landslip.networks.layers import enlarged
 from landslip.options import Hardware, WindowOptions
-from tests.helpers import iou, write_raster
+from tests.helpers import iou, metres, write_raster
 
 
 def test_the_bundled_graph_agrees_with_its_weights_in_pytorch(hillside):
@@ -90,3 +91,36 @@ def test_cuda_without_a_gpu_names_the_cure():
     model = load_model()
     with pytest.raises(OptionError, match="--device cpu"):
         open_engine(model, model.card.windowing, Hardware(device="cuda"))
+
+
+@pytest.mark.parametrize("pytorch", [False, True])
+@pytest.mark.parametrize(("size", "south_up"), [(1, False), (1, True), (0.5, False), (3, True)])
+def test_fusing_log_odds_gives_the_map_of_fused_probabilities(
+    tmp_path, hillside, monkeypatch, size, south_up, pytorch
+):
+    model, pixels = load_model(), hillside[0][:, :400, :330].copy()
+    windowing = model.card.windowing.model_copy(update={"size": 288, "stride": 160})
+    card = model.card.model_copy(update={"windowing": windowing})
+    pixels[:, 300:, :90] = 0
+    place = metres(size) @ Affine(1, 0, 7, 0, -1 if south_up else 1, 13)
+    scene = open_scene(write_raster(tmp_path / "a.tif", pixels, transform=place, nodata=0))
+    engine = open_engine(model, windowing, Hardware(device="cpu", precision="fp32"))
+    if pytorch:
+        engine = TorchEngine(load_network(model), card, "cpu")
+
+    def mapped(block, tile):
+        probability = (
+            Detector(card, engine, 1, block, True).run(scene, tmp_path / str(block)).probability
+        )
+        percent = np.empty(scene.grid.shape, np.uint8)
+        for box in scene.grid.box.tiles(tile):
+            percent[box.within(scene.grid.box)] = probability.for_box(box)(scene).read(box)
+        return percent
+
+    coarse = mapped(2048, (2048, 2048))
+    np.testing.assert_array_equal(mapped(100, (157, 91)), coarse)
+    monkeypatch.setattr(type(card), "fusion_stride", 1)
+    full = mapped(2047, (2048, 2048))
+    np.testing.assert_array_equal(coarse == 255, full == 255)
+    assert np.abs(coarse.astype(int) - full).mean() < 0.2
+    assert iou(np.uint8(coarse >= 25), np.uint8(full >= 25)) > 0.995

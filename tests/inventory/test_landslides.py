@@ -1,7 +1,6 @@
 import numpy as np
 import pyproj
 import pytest
-import rasterio
 import shapely
 from affine import Affine
 from hypothesis import given
@@ -12,10 +11,13 @@ from scipy import ndimage
 
 from landslip.imagery.grid import Grid
 from landslip.inventory import cog, components, outlines
+from landslip.inventory.components import Patch
 from landslip.inventory.contents import FILES
 from landslip.inventory.coverage import Coverage
 from landslip.inventory.landslides import Criteria, Landslides
-from landslip.inventory.products import write_products
+from landslip.inventory.products import paint_mask, write_products
+from landslip.inventory.runs import Runs, pitch_of
+from landslip.parallel import on_threads
 from landslip.progress import silent
 from tests.helpers import METRE, UTM, ArrayProbability, read_band, read_polygons, scratch_folder
 
@@ -27,8 +29,16 @@ def inventory(percent, grid=None, criteria=HALF, tile=(2048, 2048), workers=1):
     landslides = Landslides.find(ArrayProbability(percent, grid), criteria, workers, tile)
     with scratch_folder() as folder:
         write_products(
-            landslides, Coverage(landslides.grid, {}), {}, folder, FILES.values(), workers, silent
+            landslides,
+            Coverage(landslides.grid, {}),
+            {},
+            folder,
+            [FILES["polygons"]],
+            on_threads(workers),
+            silent,
         )
+        valid = Runs.of(percent != 255, grid.box, pitch_of(grid.shape[1]))
+        paint_mask(folder / "mask.tif", grid, [Patch(landslides.runs(), valid)], on_threads(1))
         return (
             landslides,
             read_band(folder / "mask.tif"),
@@ -149,21 +159,3 @@ def test_without_a_pixel_size_metres_are_null_and_nothing_is_too_small():
 @pytest.mark.parametrize("percent", range(1, 101))
 def test_a_threshold_includes_its_own_percent(percent):
     assert Criteria(threshold=percent / 100, min_area=0).percent == percent
-
-
-def test_a_tile_that_is_lost_in_writing_is_noticed(tmp_path, monkeypatch):
-    copy = rasterio.shutil.copy
-
-    def lossy(source, target, **options):
-        copy(source, target, **options)
-        with rasterio.open(target, "r+", IGNORE_COG_LAYOUT_BREAK="YES") as file:
-            file.write(np.full((1, 4, 4), 255, np.uint8))
-
-    monkeypatch.setattr(cog, "IN_MEMORY", 0)
-    monkeypatch.setattr(rasterio.shutil, "copy", lossy)
-    landslides = Landslides.find(ArrayProbability(np.full((4, 4), 90, np.uint8)), HALF)
-    with pytest.raises(OSError, match="disk may be full"):
-        write_products(
-            landslides, Coverage(landslides.grid, {}), {}, tmp_path, ["mask.tif"], 1, silent
-        )
-    assert not list(tmp_path.iterdir())

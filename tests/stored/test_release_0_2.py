@@ -16,7 +16,8 @@ from landslip.imagery.source import Source
 from landslip.model.file import load_model
 from landslip.training.optim.optimisers import make_optimiser, migrated
 from landslip.training.recipe import load_recipe
-from tests.helpers import read_band, read_polygons
+from tests.gis import Gis
+from tests.helpers import by_id, read_band, read_polygons
 
 MODEL, RESULT = Path("finished/model.landslip"), Path("out/scene")
 POLYGONS = "landslides.gpkg"
@@ -71,11 +72,37 @@ def test_its_result_counts_as_finished_and_as_unedited():
 def test_its_result_is_vectorized_with_a_report_and_scored():
     summary = landslip.vectorize(RESULT, "again")
     (outlines, fields), stored = map(read_polygons, ("again/landslides.gpkg", RESULT / POLYGONS))
+    # The edge of an old scar now has some slack, so a little less is new.
+    assert (
+        0.8 < min(share := fields["new_fraction"] / stored[1].pop("new_fraction")) <= max(share) < 1
+    )
     np.testing.assert_equal((outlines, {name: fields[name] for name in stored[1]}), stored)
     assert (summary["new_count"], summary["uncovered_count"]) == (2, 0)
     then, now = (Path(at, "report.html").read_text(encoding="utf-8") for at in (RESULT, "again"))
     assert re.search('<img id="picture".*', then)[0] in now
     assert landslip.score(RESULT, "again")["landslide"]["iou"] == 1
+
+
+def test_its_result_takes_edits_and_a_sample_and_goes_back():
+    result, stored = Path(shutil.move(RESULT, "moved")), read_polygons(Path("moved", POLYGONS))
+    files = {path.name: path.read_bytes() for path in result.iterdir() if path.name != POLYGONS}
+    assert landslip.open(result).summary["version"] == "0.2.0"
+    with Gis(result) as gis:
+        gis.delete(1)
+        gis.draw(stored[0][1].envelope.buffer(3), id=2)
+    summary = landslip.update(result)
+    assert summary["statuses"] == {"unchecked": 1, "confirmed": 0, "edited": 0, "drawn": 1}
+    rows = by_id(result)
+    assert {name: rows[2][name] for name in stored[1]} == {
+        n: own[1] for n, own in stored[1].items()
+    }
+    assert (rows[2]["scene"], rows[3]["slope_deg"] > 0) == ("scene", True)
+    assert by_id(result, "rejected")[1]["shape"].equals(stored[0][0])
+    assert landslip.sample(result, 50)["sample"]["points"] == 50
+    assert landslip.update(result, model=MODEL)["rejected_count"] == 1
+    for _ in range(3):
+        landslip.update(result, undo=True)
+    assert {name: (result / name).read_bytes() for name in files} == files
 
 
 def test_a_result_that_it_vectorized_is_whole_without_a_report():

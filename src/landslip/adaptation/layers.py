@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from landslip.adaptation.decoder import Decoder, Floats, Layer
 from landslip.errors import ModelError
 from landslip.model.file import Graph, Model, damaged
-from landslip.model.graphs import serialised
+from landslip.model.graphs import adding_bias, log_odds, nodes_of, operand, serialised
 from landslip.model.runtime import calling, openvino
 
 EPSILON = 1e-5
@@ -74,7 +74,7 @@ class LastLayers:
             raise damaged(model.path, error) from error
         with self._graph() as graph:
             self._stored = [self._head(graph)]
-            modes = {node.get_attributes()["mode"] for node in _nodes(graph, "Interpolate")}
+            modes = {node.get_attributes()["mode"] for node in nodes_of(graph, "Interpolate")}
         for level in range(_pyramid_levels(self._weights)):
             blocks = (f"decoder.{kind}.{level}" for kind in ("mixers", "laterals"))
             self._stored += [_Stored(f"{block}.0", f"{block}.1") for block in blocks]
@@ -87,7 +87,7 @@ class LastLayers:
         with self._graph() as graph:
             nodes = self._convolutions(graph)
             levels = [node.input_value(0) for node in nodes[2::2] or nodes]
-            outputs = [_adding_bias(nodes[0]).output(0), *levels]
+            outputs = [adding_bias(nodes[0]).output(0), *levels]
             return serialised(openvino.Model(outputs, graph.get_parameters()))
 
     def replaced(self, decoder: Decoder) -> tuple[bytes, Graph]:
@@ -104,7 +104,7 @@ class LastLayers:
                 weights |= stored.moved(weights, change)
                 kernel, bias = stored.folded(weights)
                 _set(node, kernel.transpose(3, 2, 0, 1))
-                _set(_adding_bias(node), bias)
+                _set(adding_bias(node), bias)
             return safetensors.numpy.save(weights), serialised(graph)
 
     @contextmanager
@@ -117,7 +117,7 @@ class LastLayers:
             yield graph
 
     def _head(self, graph: Any) -> _Stored:
-        for last in _nodes(graph, "Convolution")[-1:]:
+        for last in nodes_of(graph, "Convolution")[-1:]:
             for key, values in sorted(self._weights.items()):
                 name = key.removesuffix(".weight")
                 logits = values.ndim == 4 and len(values) in (2, 3)
@@ -126,11 +126,11 @@ class LastLayers:
         raise self._unsuited()
 
     def _convolutions(self, graph: Any) -> list[Any]:
-        nodes, found = _nodes(graph, "Convolution")[::-1], []
+        nodes, found = nodes_of(graph, "Convolution")[::-1], []
         for stored in self._stored:
             kernel = stored.folded(self._weights).kernel.transpose(3, 2, 0, 1)
             node = next((node for node in nodes if _holds(node, kernel)), None)
-            if node is None or _adding_bias(node) is None:
+            if node is None or adding_bias(node) is None:
                 raise self._unsuited()
             found.append(node)
         return found
@@ -143,13 +143,6 @@ class LastLayers:
         )
 
 
-def log_odds(logits: Floats) -> Floats:
-    """Along the last axis: landslide less background, and then cloud if that is there."""
-    odds = logits[..., 1:].copy()
-    odds[..., 0] -= logits[..., 0]
-    return odds
-
-
 def _pyramid_levels(weights: Weights) -> int:
     """Zero unless the decoder has just the parts of a `Pyramid`: UPerNet's has those and more."""
     parts = [key.split(".")[1:] for key in weights if key.startswith("decoder.")]
@@ -158,32 +151,15 @@ def _pyramid_levels(weights: Weights) -> int:
     return len({part[1] for part in parts if part[0] == "mixers"})
 
 
-def _nodes(graph: Any, kind: str) -> list[Any]:
-    return [node for node in graph.get_ordered_ops() if node.get_type_name() == kind]
-
-
-def _operand(node: Any) -> Any:
-    """The constant that is a node's second input, or None."""
-    source = node.input_value(1).get_node()
-    if source.get_type_name() == "Convert":  # from half precision
-        source = source.input_value(0).get_node()
-    return source if source.get_type_name() == "Constant" else None
-
-
 def _holds(node: Any, values: NDArray[Any]) -> bool:
-    constant = _operand(node)
+    constant = operand(node)
     if constant is None or tuple(constant.shape) != values.shape:
         return False
     return np.allclose(constant.data, values, rtol=2e-3, atol=1e-4)
 
 
-def _adding_bias(convolution: Any) -> Any:
-    users = [port.get_node() for port in convolution.output(0).get_target_inputs()]
-    return next((n for n in users if n.get_type_name() == "Add" and _operand(n) is not None), None)
-
-
 def _set(node: Any, values: Floats) -> None:
-    old = _operand(node)
+    old = operand(node)
     new = openvino.op.Constant(np.ascontiguousarray(values.reshape(old.data.shape), old.data.dtype))
     new.set_friendly_name(old.get_friendly_name())
     for port in old.output(0).get_target_inputs():

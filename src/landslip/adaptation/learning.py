@@ -7,7 +7,7 @@ from math import log
 from pathlib import Path
 from typing import TypedDict
 
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+from threadpoolctl import threadpool_limits
 
 from landslip.adaptation.clouds import clouded
 from landslip.adaptation.decoder import Decoder

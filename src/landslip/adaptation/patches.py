@@ -10,15 +10,16 @@ from numpy.typing import NDArray
 from rasterio.features import rasterize
 
 from landslip.adaptation.decoder import Decoder, Floats, enlarged
-from landslip.adaptation.layers import LastLayers, log_odds
+from landslip.adaptation.layers import LastLayers
 from landslip.adaptation.lessons import Place, Upright, box_around, footprint
-from landslip.detection.detector import _window_offset
+from landslip.detection.detector import window_offset
 from landslip.detection.engine import broken_weights
-from landslip.detection.fusion import _mirrored_into_gaps
+from landslip.detection.fusion import mirrored_into_gaps
 from landslip.detection.openvino_engine import OpenVinoEngine
 from landslip.imagery.box import Box
 from landslip.model.card import MULTIPLE
 from landslip.model.file import Model
+from landslip.model.graphs import log_odds
 
 CONTEXT = 48
 """The least working pixels around a place that the whole network sees."""
@@ -131,7 +132,7 @@ class Viewer:
     def _window(self, lesson: Upright, box: Box) -> Box:
         """It lies on the lattice of `detect`'s windows, and reaches no further than they do."""
         windowing, spans = self._card.windowing, []
-        ahead = _window_offset(lesson.scene.grid, self._card)
+        ahead = window_offset(lesson.scene.grid, self._card)
         for start, stop, length, before in zip(box[:2], box[2:], lesson.shape, ahead, strict=True):
             end = -(-(length + before) // MULTIPLE) * MULTIPLE
             first = max((start + before - CONTEXT) // MULTIPLE * MULTIPLE, 0)
@@ -149,7 +150,7 @@ def _read(lesson: Upright, window: Box) -> tuple[NDArray[np.uint8], Mask]:
     scene, box = lesson.scene, window.overlap(Box.of(lesson.shape))
     stored = box.flipped(lesson.shape[0]) if scene.grid.south_up else box
     pixels, valid = scene.read(stored, lesson.shape)
-    pixels = _mirrored_into_gaps(pixels, valid) if valid.any() else pixels
+    pixels = mirrored_into_gaps(pixels, valid) if valid.any() else pixels
     under = stored.rescaled(lesson.shape, scene.grid.shape)
     if (cloud := scene.cloud(under)) is not None:
         rows, columns = (

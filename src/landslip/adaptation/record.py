@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import shapely
 from rasterio.crs import CRS
 
 from landslip.adaptation.lessons import Place, Upright
-from landslip.datasets.ground import KEY, Ground, image_key, on_earth, on_map
+from landslip.datasets.ground import KEY, Ground, image_key, on_earth, on_map, past_180
 from landslip.imagery.polygons import Polygons, in_crs
 from landslip.model.card import Card
 from landslip.model.file import Model
@@ -46,8 +45,4 @@ def _ground(lesson: Upright, places: Sequence[Place]) -> Ground:
     parts = in_crs(
         Polygons(scene.path, shapely.get_parts(outline), scene.grid.crs), CRS.from_epsg(4326)
     )
-    return Ground(tuple(shapely.transform(part, _past_180, interleaved=False) for part in parts))
-
-
-def _past_180(longitudes: Any, latitudes: Any) -> Any:
-    return np.unwrap(longitudes, period=360), latitudes
+    return Ground(tuple(past_180(part) for part in parts))

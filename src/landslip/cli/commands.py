@@ -11,6 +11,7 @@ from landslip.api.docstrings import parameter_help
 from landslip.cli import text
 from landslip.cli.impact_text import impact_text
 from landslip.cli.running import run
+from landslip.imagery.urls import without_tokens
 from landslip.options import declared, flag
 
 _NEEDED = Parameter.empty
@@ -89,7 +90,9 @@ def _parameter(own: Parameter, about: str | None) -> Parameter:
 def _once(values: list[str] | None) -> list[str] | None:
     """Typer would keep the last, and drop the others in silence."""
     if values and len(set(values)) > 1:
-        raise BadParameter(f"it takes one value, and was given {' and '.join(values)}")
+        raise BadParameter(
+            f"it takes one value, and was given {' and '.join(map(without_tokens, values))}"
+        )
     return values
 
 

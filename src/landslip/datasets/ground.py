@@ -53,6 +53,11 @@ def on_map(shape: Any, grid: Grid) -> Any:
     return shapely.transform(shape, lambda x, y: grid.transform @ (x, y), interleaved=False)
 
 
+def past_180(shape: Any) -> Any:
+    """With longitudes that go on past 180°."""
+    return shapely.transform(shape, lambda x, y: (np.unwrap(x, period=360), y), interleaved=False)
+
+
 @dataclass(frozen=True)
 class Ground:
     footprints: tuple[Any, ...] = ()

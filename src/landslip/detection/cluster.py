@@ -3,9 +3,10 @@
 import logging
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from itertools import islice
 from typing import Any
@@ -15,12 +16,15 @@ import distributed
 
 from landslip.detection import remote
 from landslip.detection.fusion import Fused
+from landslip.detection.probability import FusedProbability, View
 from landslip.detection.windows import Block, Windows
 from landslip.errors import OptionError
+from landslip.imagery.box import Box
 from landslip.imagery.spec import SceneSpec
 from landslip.model.card import Card
 from landslip.model.file import BUNDLED, Model
 from landslip.options import Hardware
+from landslip.parallel import R, T
 from landslip.version import __version__
 
 CONNECT_SECONDS = 5
@@ -81,10 +85,7 @@ class Cluster:
         self, spec: SceneSpec, windows: Windows, blocks: Sequence[Block]
     ) -> Iterator[tuple[Block, Fused | None]]:
         """Each block with its result, in the order in which they finish."""
-        plain = replace(
-            windows, down=replace(windows.down), across=replace(windows.across)
-        )  # no caches
-        task = remote.fuse, self._setup, self.precision, remote.Subject.of(spec, self._run), plain
+        task = remote.fuse, self._setup, self.precision, remote.Subject.of(spec, self._run), windows
         coming = iter(blocks)
         running: dict[Any, Block] = {}
         with self._watched():
@@ -98,6 +99,29 @@ class Cluster:
                     distributed.wait(list(running), 2, "FIRST_COMPLETED")
                 for future in [future for future in running if future.done()]:
                     yield running.pop(future), self._result(future)
+
+    def map(self, work: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]:
+        """In order, and with few enough under way that memory stays flat."""
+        running: deque[Any] = deque()
+        with self._watched():
+            room = IN_FLIGHT * sum(self._workers().values())
+            for item in items:
+                running.append(
+                    self._client.submit(remote.call, remote.Errand(work, item), pure=False)
+                )
+                if len(running) > room:
+                    yield self._result(running.popleft())
+            while running:
+                yield self._result(running.popleft())
+
+    def over(
+        self, view: FusedProbability, work: Callable[[View, Box], R], boxes: Sequence[Box]
+    ) -> Iterator[R]:
+        """Each box goes with the sums that it needs."""
+        subject = remote.Subject.of(view.scene.spec, self._run)
+        return self.map(
+            partial(remote.over, subject, work), ((view.for_box(box), box) for box in boxes)
+        )
 
     def _check_releases(self) -> None:
         """Dask drops a worker that cannot unpack a task, so ask before sending any."""

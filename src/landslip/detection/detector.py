@@ -1,15 +1,16 @@
 """Scheduling a scene's blocks."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from math import floor
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from landslip.detection.engine import Engine
 from landslip.detection.fusion import Fused, fuse_block, on_scene
-from landslip.detection.probability import FusedProbability
+from landslip.detection.probability import FusedProbability, View
 from landslip.detection.scale import steadiest_shape
 from landslip.detection.store import FolderStore, Store
 from landslip.detection.windows import Block, Windows
@@ -19,7 +20,7 @@ from landslip.imagery.scene import Scene
 from landslip.imagery.spec import SceneSpec
 from landslip.model.card import MULTIPLE, Card
 from landslip.options import BLOCK
-from landslip.parallel import ordered_map
+from landslip.parallel import R, Spread, T, on_threads, ordered_map
 from landslip.progress import Progress, silent, tracked
 
 WIDEST_STRIP = 32_768
@@ -46,7 +47,7 @@ def _factors(grid: Grid, card: Card) -> Sequence[float | Fraction]:
     ]
 
 
-def _window_offset(grid: Grid, card: Card) -> Shape:
+def window_offset(grid: Grid, card: Card) -> Shape:
     """How far ahead of a scene its windows begin.
 
     A network's answer moves a little with where its stride falls. So local windows are aligned to
@@ -67,6 +68,12 @@ class Executor(Protocol):
     def fuse(
         self, spec: SceneSpec, windows: Windows, blocks: Sequence[Block]
     ) -> Iterator[tuple[Block, Fused | None]]: ...
+
+    def map(self, work: Callable[[T], R], items: Iterable[T], /) -> Iterator[R]: ...
+
+    def over(
+        self, view: FusedProbability, work: Callable[[View, Box], R], boxes: Sequence[Box]
+    ) -> Iterator[R]: ...
 
 
 class Detection(NamedTuple):
@@ -92,7 +99,7 @@ class Detector:
             return working_shape(scene.grid, self.card)
 
         def predict(shape: Shape, places: Sequence[Box]) -> FusedProbability:
-            windows = Windows.plan(shape, self.card.windowing)
+            windows = self._windows(shape)
             near = [box.rescaled(scene.grid.shape, shape).grown(1) for box in places]
             blocks = windows.blocks((BLOCK // 4, BLOCK // 4))
             store: dict[Block, Fused | None] = dict.fromkeys(blocks)
@@ -102,7 +109,7 @@ class Detector:
                 if not all(on_scene(scene, windows, block).overlap(box).empty for box in near)
             ]
             store.update(self._fuse(scene, windows, work))
-            return FusedProbability(scene, shape, blocks, store, 0)
+            return FusedProbability(scene, windows, blocks, store, 0)
 
         return steadiest_shape(scene, predict)
 
@@ -113,10 +120,8 @@ class Detector:
 
         The result reads from `scratch` and from the scene, so both must outlive it.
         """
-        windows = Windows.plan(
-            shape or self.shape_for(scene),
-            self.card.windowing,
-            _window_offset(scene.grid, self.card),
+        windows = self._windows(
+            shape or self.shape_for(scene), window_offset(scene.grid, self.card)
         )
         blocks = windows.blocks(self._block_shape(scene, windows))
         small = windows.shape[0] * windows.shape[1] <= min(self.block, BLOCK // 2) ** 2
@@ -136,8 +141,24 @@ class Detector:
         ):
             store[block] = fused
         blur = self.card.windowing.blur
-        probability = FusedProbability(scene, windows.shape, blocks, store, blur, self.clouds)
+        probability = FusedProbability(scene, windows, blocks, store, blur, self.clouds)
         return Detection(probability, len(blocks) - len(waiting))
+
+    @property
+    def spread(self) -> Spread:
+        """Where work that needs no network is done."""
+        return on_threads(self.workers) if isinstance(self.engine, Engine) else self.engine.map
+
+    def over(self, view: View, work: Callable[[View, Box], R], boxes: Sequence[Box]) -> Iterator[R]:
+        """Work on boxes of a view, in order. That on one of this detector's own can travel."""
+        if isinstance(self.engine, Engine) or not isinstance(view, FusedProbability):
+            return ordered_map(partial(work, view), boxes, self.workers)
+        return self.engine.over(view, work, boxes)
+
+    def _windows(self, shape: Shape, before: Shape = (0, 0)) -> Windows:
+        return replace(
+            Windows.plan(shape, self.card.windowing, before), stride=self.card.fusion_stride
+        )
 
     def _fuse(
         self, scene: Scene, windows: Windows, blocks: Sequence[Block]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,10 @@ Sums = NDArray[np.uint16]
 
 TRACE_OF_CLOUD = 0.1
 """A window whose probability of cloud stays under this counts as clear, which halves its work."""
+
+
+SUREST = 12
+"""The greatest log odds that are told apart."""
 
 
 class Piece(NamedTuple):
@@ -32,10 +36,15 @@ class Engine(ABC):
 
     name: str
     precision: str
+    clear = TRACE_OF_CLOUD
 
     @abstractmethod
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
         """Probabilities (N, outputs, H, W) of windows (N, bands, H, W)."""
+
+    def of_odds(self) -> "Engine":
+        """One that gives, in place of probabilities, `squashed` log odds at the logits' stride."""
+        raise NotImplementedError
 
     def tuned(self, window: Shape, count: int) -> "Engine":
         """The best form of this engine for `count` windows of one shape."""
@@ -47,7 +56,7 @@ class Engine(ABC):
         cloudy = False
         for pixels, part, place, by_row, by_column in pieces:
             weighted = self(pixels[None])[0, :, *part]
-            if len(weighted) > 1 and weighted[1].max() < TRACE_OF_CLOUD:
+            if len(weighted) > 1 and weighted[1].max() < self.clear:
                 weighted = weighted[:1]
             cloudy |= len(weighted) > 1
             weighted *= by_row[:, None]
@@ -57,6 +66,11 @@ class Engine(ABC):
             rounded = np.rint(weighted, out=weighted).astype(np.uint16)
             sums[: len(rounded), *place] += rounded
         return sums[: 1 + cloudy]
+
+
+def squashed(odds: Any) -> Any:
+    """From 0 to 1, so that they are summed as probabilities are."""
+    return odds.clip(-SUREST, SUREST) / (2 * SUREST) + 0.5
 
 
 def broken_weights() -> ModelError:

@@ -20,9 +20,6 @@ from landslip.imagery.scene import Scene
 CERTAIN = 100 * 256
 """The sum that means a probability of 1."""
 
-UNSEEN = np.iinfo(np.uint16).max
-"""The sum that means no data, in the landslides' plane."""
-
 NEGLIGIBLE_GAPS = 1e-4
 """A share of a window that is not worth the time that filling takes."""
 
@@ -30,13 +27,15 @@ THUMBNAIL_SIDE = 3300
 
 
 class Fused(NamedTuple):
-    """A block's part of the probability over its box, and a thumbnail of the scene there.
+    """A block's part of the sums over its cells, and a thumbnail of the scene there.
 
     The thumbnail is the bands and their validity, at every `thumbnail_step`th working pixel. It
     spares the report a second decoding of the scene.
     """
 
     sums: Sums
+    valid: NDArray[np.uint8]
+    """For each working pixel a bit, packed along the rows; no rows if all are valid."""
     thumbnail: NDArray[np.uint8]
 
 
@@ -54,30 +53,41 @@ def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> 
     pixels, valid = scene.read(on_scene(scene, windows, block), windows.shape, windows.context)
     if scene.grid.south_up:
         pixels, valid = pixels[:, ::-1], valid[::-1]
-    if not valid.any():
+    cells, all_valid = windows.in_cells(block), valid.all()
+    if not (all_valid or valid.any()):
         return None
 
     def pieces() -> Iterator[Piece]:
-        for whole, by_row, by_column in windows.of(block):
+        for (whole, *_), (own, by_row, by_column) in zip(
+            windows.of(block), windows.cells.of(cells), strict=True
+        ):
             box = whole.overlap(block.box)
             rows, columns = box.within(block.box)
-            if not valid[rows, columns].any():
-                continue
-            window = _mirrored_into_gaps(pixels[:, rows, columns], valid[rows, columns])
+            window = pixels[:, rows, columns]
+            if not all_valid:
+                if not valid[rows, columns].any():
+                    continue
+                window = mirrored_into_gaps(window, valid[rows, columns])
             if box != whole:
                 beyond = np.abs(np.subtract(box, whole)).reshape(2, 2).T
                 window = np.pad(window, [(0, 0), *beyond], "symmetric")
-            yield Piece(window, box.within(whole), (rows, columns), CERTAIN * by_row, by_column)
+            part = own.overlap(cells.box)
+            yield Piece(
+                window, part.within(own), part.within(cells.box), CERTAIN * by_row, by_column
+            )
 
-    sums = engine.tuned(windows.window_shape, len(windows)).fuse(pieces(), block.box.shape)
-    if not valid.all():
-        sums[0, ~valid] = UNSEEN
+    engine = engine.of_odds() if windows.stride > 1 else engine
+    sums = engine.tuned(windows.window_shape, len(windows)).fuse(pieces(), cells.box.shape)
     step = thumbnail_step(windows.shape)
     seen = np.s_[-block.box.top % step :: step, -block.box.left % step :: step]
-    return Fused(sums, np.concatenate([pixels[:, *seen], valid[None, *seen]]))
+    return Fused(
+        sums,
+        np.packbits(valid[:0] if all_valid else valid, axis=1),
+        np.concatenate([pixels[:, *seen], valid[None, *seen]]),
+    )
 
 
-def _mirrored_into_gaps(pixels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> NDArray[np.uint8]:
+def mirrored_into_gaps(pixels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> NDArray[np.uint8]:
     """Fill no data with the ground across its edge. Beside black, all ground looks like a scar."""
     if np.count_nonzero(valid) >= (1 - NEGLIGIBLE_GAPS) * valid.size:
         return pixels

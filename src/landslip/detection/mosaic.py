@@ -8,22 +8,21 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from landslip.detection.probability import CLOUD, NO_DATA, View
+from landslip.detection.probability import CLOUD, NO_DATA, RIM, View
 from landslip.imagery.box import Box
+from landslip.imagery.extent import Extent
 from landslip.imagery.grid import Grid
 from landslip.imagery.raster import Handles, unwritten
 from landslip.imagery.resample import highest_near
 from landslip.imagery.warping import Warp, box_around, frame
+from landslip.options import ReadOptions
 
 ENLARGED = 1.2
 """From here on, the nearest pixel would give outlines a staircase."""
 
 
-RIM = 4
-"""A scene's pixels beside its cloud and its gaps. They are hazy, dimmed or seen without context."""
-
 ON_RIM = 128
-"""In a layer, it is added to their percents."""
+"""In a layer, it is added to the percents within `RIM` of cloud or a gap."""
 
 
 def as_layer(view: View, box: Box) -> NDArray[np.uint8]:
@@ -71,9 +70,19 @@ class Layer(NamedTuple):
 
 
 class Mosaic:
-    def __init__(self, grid: Grid, layers: Sequence[Layer]) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        layers: Sequence[Layer],
+        aoi: Sequence[Path] = (),
+        exclude: Sequence[Path] = (),
+    ) -> None:
         self.grid, self.layers = grid, layers
+        self.extent = Extent(grid, aoi, exclude, Path("the imagery"))
         self._tree = shapely.STRtree([layer.warp.footprint for layer in layers])
+
+    def within(self, options: ReadOptions) -> "Mosaic":
+        return Mosaic(self.grid, self.layers, options.aoi, options.exclude)
 
     def view(self, box: Box) -> NDArray[np.uint8]:
         return self.with_scenes(box)[0]

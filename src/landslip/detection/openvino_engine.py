@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from landslip.detection.engine import Engine
+from landslip.detection.engine import Engine, squashed
 from landslip.errors import OptionError
 from landslip.imagery.box import Shape
+from landslip.model.card import LOCAL_STRIDE
 from landslip.model.file import Graph, Model, damaged
+from landslip.model.graphs import log_odds, to_logits
 from landslip.model.runtime import calling, openvino
 
 WORTH_COMPILING = 8_000_000
@@ -49,6 +51,12 @@ class OpenVinoEngine(Engine):
         self._model, self._graph, self._workers = model, graph or model.graph(), workers
         self._shape: Shape = (side or -1, side or -1)
         self._requests = lru_cache(2)(self._compile)
+        self._odds = False
+
+    def of_odds(self) -> Engine:
+        coarse = copy.copy(self)
+        coarse._odds, coarse.clear = True, 0
+        return coarse
 
     def tuned(self, window: Shape, count: int) -> Engine:
         if window[0] * window[1] * count < WORTH_COMPILING:
@@ -58,18 +66,19 @@ class OpenVinoEngine(Engine):
         return fixed
 
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
-        shape = len(self._model.card.outputs), *windows.shape[2:]
-        probability = np.empty((len(windows), *shape), np.float32)
+        stride = LOCAL_STRIDE if self._odds else 1
+        shape = len(self._model.card.outputs), *(side // stride for side in windows.shape[2:])
+        planes = np.empty((len(windows), *shape), np.float32)
         for index, window in enumerate(windows):
             with self.outputs(window) as (answer,):
-                probability[index] = answer
-        return probability
+                planes[index] = squashed(log_odds(answer.T).T[: shape[0]]) if self._odds else answer
+        return planes
 
     @contextmanager
     def outputs(self, window: NDArray[np.uint8]) -> Iterator[list[NDArray[np.float32]]]:
         """Each output of the graph for one window, in memory that is only lent."""
         with calling:
-            requests = self._requests(self._shape)
+            requests = self._requests(self._shape, self._odds)
         request = requests.get()
         try:
             pixels = np.require(window[None], requirements=["C", "W"])
@@ -82,7 +91,7 @@ class OpenVinoEngine(Engine):
         finally:
             requests.put(request)
 
-    def _compile(self, shape: Shape) -> LifoQueue[Any]:
+    def _compile(self, shape: Shape, odds: bool) -> LifoQueue[Any]:
         core = openvino.Core()
         settings = {
             "INFERENCE_PRECISION_HINT": "bf16" if self.precision == "bf16" else "f32",
@@ -93,6 +102,7 @@ class OpenVinoEngine(Engine):
         }
         try:
             graph = core.read_model(self._graph.xml, self._graph.weights)
+            graph = to_logits(graph) if odds else graph
             graph.reshape([1, len(self._model.card.bands), *shape])
             compiled = core.compile_model(graph, "CPU", settings)
         except RuntimeError as error:

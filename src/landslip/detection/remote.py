@@ -1,10 +1,12 @@
-"""What a cluster's worker does with a block."""
+"""What a cluster's worker does."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlsplit
 
 import distributed
@@ -13,9 +15,11 @@ from pydantic import TypeAdapter
 from landslip.detection.engine import Engine
 from landslip.detection.fusion import Fused, fuse_block
 from landslip.detection.hardware import open_engine
+from landslip.detection.probability import View
 from landslip.detection.windows import Block, Windows
 from landslip.errors import OptionError, SceneError
 from landslip.imagery.archives import on_disk
+from landslip.imagery.box import Box
 from landslip.imagery.raster import gdal_options
 from landslip.imagery.scene import Scene
 from landslip.imagery.source import Source
@@ -33,6 +37,7 @@ from landslip.imagery.vsicurl import forget_cached
 from landslip.model.card import Windowing
 from landslip.model.file import Model, load_model
 from landslip.options import Hardware
+from landslip.parallel import R
 
 _loading = threading.Lock()
 
@@ -67,8 +72,9 @@ class Subject:
         # Links are not followed: their names and their sidecars say how a scene is read.
         source = replace(spec.source, files=tuple(file.absolute() for file in spec.source.files))
         paths = {k: tuple(map(Path.absolute, getattr(spec.options, k))) for k in ("aoi", "exclude")}
+        quality = spec.quality and replace(spec.quality, path=spec.quality.path.absolute())
         spec = replace(
-            spec, source=source, quality=None, options=spec.options.model_copy(update=paths)
+            spec, source=source, quality=quality, options=spec.options.model_copy(update=paths)
         )
         areas = [*paths["aoi"], *paths["exclude"]]
         enclosed = {
@@ -76,7 +82,7 @@ class Subject:
             for area in areas
             if is_temporary(file_of(area))
         }
-        addresses = held_for([*source.files, *areas])
+        addresses = held_for([*source.files, *areas, *([quality.path] if quality else [])])
         return cls(_SPEC.dump_json(spec), _sizes(source), run, addresses, enclosed)
 
 
@@ -96,6 +102,25 @@ def fuse(
             engine = _engine(setup, precision)
     with gdal_options():
         return fuse_block(_scene(subject), engine, windows, block)
+
+
+class Errand:
+    """Work and its item. Dask would take a tuple apart, and look in it for tasks."""
+
+    def __init__(self, work: Callable[[Any], Any], item: Any) -> None:
+        self.work, self.item = work, item
+
+
+def call(errand: Errand) -> Any:
+    with gdal_options():
+        return errand.work(errand.item)
+
+
+def over(
+    subject: Subject, work: Callable[[View, Box], R], item: tuple[Callable[[Scene], View], Box]
+) -> R:
+    make, box = item
+    return work(make(_scene(subject)), box)
 
 
 def _sizes(source: Source) -> tuple[int, ...]:

@@ -1,5 +1,7 @@
 """Where finished blocks wait until they are added up."""
 
+from itertools import islice
+from math import prod
 from pathlib import Path
 from typing import Protocol
 
@@ -10,6 +12,9 @@ from landslip.detection.windows import Block
 from landslip.files import replacing
 
 _NO_DATA = b"no data"
+_SIDE = np.uint32
+_ARRAYS = (np.uint16, 3), (np.uint8, 2), (np.uint8, 3)
+"""The type and the number of axes of each part of a `Fused`."""
 
 
 class Store(Protocol):
@@ -23,7 +28,7 @@ class Store(Protocol):
 
 
 class FolderStore:
-    """One file for each block: four lengths, the sums, and the thumbnail, all as in memory.
+    """One file for each block: its arrays' shapes, and then those as they are in memory.
 
     Compressing them would take longer than reading the scene does.
     """
@@ -44,21 +49,22 @@ class FolderStore:
             if fused is None:
                 file.write(_NO_DATA)
             else:
-                for array in (
-                    np.array([len(fused.sums), *fused.thumbnail.shape], np.uint16),
-                    *fused,
-                ):
-                    file.write(np.ascontiguousarray(array).data)
+                shapes = np.array([side for array in fused for side in array.shape], _SIDE)
+                for array in (shapes, *fused):
+                    file.write(np.ascontiguousarray(array).data if array.size else b"")
 
     def __getitem__(self, block: Block) -> Fused | None:
         path = self._path(block)
         if path.stat().st_size == len(_NO_DATA):
             return None
-        content = np.asarray(np.memmap(path, mode="r"))
-        planes, *thumbnail = content[:8].view(np.uint16).tolist()
-        split = 8 + 2 * planes * block.box.shape[0] * block.box.shape[1]
-        sums = content[8:split].view(np.uint16).reshape(planes, *block.box.shape)
-        return Fused(sums, content[split:].reshape(thumbnail))
+        content, arrays = np.asarray(np.memmap(path, mode="r")), []
+        at = sum(axes for _, axes in _ARRAYS) * np.dtype(_SIDE).itemsize
+        sides = iter(content[:at].view(_SIDE).tolist())
+        for kind, axes in _ARRAYS:
+            shape = list(islice(sides, axes))
+            start, at = at, at + prod(shape) * np.dtype(kind).itemsize
+            arrays.append(content[start:at].view(kind).reshape(shape))
+        return Fused(*arrays)
 
     def _path(self, block: Block) -> Path:
         return self._folder / f"{block.name}.block"

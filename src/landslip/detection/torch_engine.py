@@ -1,5 +1,6 @@
 """Inference in PyTorch: on a GPU, and on a network that is still being trained."""
 
+import copy
 import logging
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from landslip.detection.engine import Engine, Piece, Sums, broken_weights
+from landslip.detection.engine import Engine, Piece, Sums, broken_weights, squashed
 from landslip.errors import NoMemoryError
 from landslip.imagery.box import Shape
 from landslip.model.card import Card
@@ -45,11 +46,16 @@ class TorchEngine(Engine):
             self._predictor.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._outputs = len(card.outputs)
         self._turn = threading.Lock()
-        self._batch_pixels = BATCH_PIXELS[self._device.type]
+        self._batch_pixels = [BATCH_PIXELS[self._device.type]]  # which its copies share
         if precision == "auto":
             native = self._device.type == "cuda" and torch.cuda.is_bf16_supported(False)
             precision = "bf16" if native else "fp32"
-        self.precision = precision
+        self.precision, self._odds = precision, False
+
+    def of_odds(self) -> Engine:
+        coarse = copy.copy(self)
+        coarse._odds = True
+        return coarse
 
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
         with self._turn, torch.inference_mode():
@@ -64,7 +70,7 @@ class TorchEngine(Engine):
             for first in coming:
                 waiting = [
                     first,
-                    *islice(coming, max(self._batch_pixels // first.pixels[0].size - 1, 0)),
+                    *islice(coming, max(self._batch_pixels[0] // first.pixels[0].size - 1, 0)),
                 ]
                 windows = torch.from_numpy(np.stack([piece.pixels for piece in waiting]))
                 with self._turn:
@@ -80,19 +86,23 @@ class TorchEngine(Engine):
         """The probability of as many of these windows as the device's memory allows."""
         each = windows[0, 0].numel()
         while True:
-            count = min(max(1, self._batch_pixels // each), len(windows))
+            count = min(max(1, self._batch_pixels[0] // each), len(windows))
             try:
                 return self._predict(windows[:count])
             except RuntimeError as error:
                 if count == 1 or not exhausted(error):
                     raise
-            self._batch_pixels = count // 2 * each
+            self._batch_pixels[0] = count // 2 * each
             log.info("The GPU's memory ran out, so a batch is now %d windows.", count // 2)
 
     def _predict(self, windows: Tensor) -> Tensor:
         pixels = windows.to(self._device).contiguous(memory_format=torch.channels_last)
         with torch.autocast(self._device.type, torch.bfloat16, self.precision == "bf16"):
-            return self._predictor(pixels).float()
+            return (
+                squashed(self._predictor.odds(pixels))
+                if self._odds
+                else self._predictor(pixels).float()
+            )
 
 
 def exhausted(error: BaseException) -> Literal["GPU", "machine"] | None:

@@ -1,7 +1,7 @@
 """Where the windows lie on the working grid, and what each counts for in the fused result."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import ceil
@@ -45,6 +45,12 @@ class Axis:
             last = ceil(last / stride) * stride
         starts = tuple(start - before for start in (*range(0, last, stride), last))
         return cls(length - before, size, starts, windowing.sigma * size)
+
+    def coarse(self, stride: int) -> "Axis":
+        """The same windows in cells of `stride` pixels, counted from where the first begins."""
+        starts = tuple((start - self.starts[0]) // stride for start in self.starts)
+        size = self.size // stride
+        return Axis(starts[-1] + size, size, starts, self.sigma / stride)
 
     def span(self, windows: range) -> tuple[int, int]:
         """The first pixel that these windows cover, and the one after their last."""
@@ -93,6 +99,8 @@ class Windows:
     across: Axis
     context: int | None = None
     """For a network that looks only nearby: the pixels around a place that it is to be shown."""
+    stride: int = 1
+    """Working pixels along a cell of the sums."""
 
     @classmethod
     def plan(cls, shape: Shape, windowing: Windowing, before: Shape = (0, 0)) -> "Windows":
@@ -111,6 +119,20 @@ class Windows:
     @property
     def window_shape(self) -> Shape:
         return self.down.size, self.across.size
+
+    @cached_property
+    def cells(self) -> "Windows":
+        """The same windows on the grid of the sums."""
+        if self.stride == 1:
+            return self
+        return Windows(self.down.coarse(self.stride), self.across.coarse(self.stride))
+
+    def in_cells(self, block: Block) -> Block:
+        return Block(block.rows, block.columns, self.cells._box(block.rows, block.columns))
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is cached."""
+        return {**vars(replace(self)), "down": replace(self.down), "across": replace(self.across)}
 
     def __len__(self) -> int:
         return len(self.down.starts) * len(self.across.starts)

@@ -27,8 +27,10 @@ def resample(
     rows = max(1, int(PIECE_PIXELS / (columns * across * down)))
     result = None
     for piece in box.tiles((rows, columns)):
-        by_row, top = _weights(source[0], target[0], piece.top, piece.bottom)
-        by_column, left = _weights(source[1], target[1], piece.left, piece.right)
+        by_row, top = weights_along(source[0], source[0] / target[0], piece.top, piece.shape[0])
+        by_column, left = weights_along(
+            source[1], source[1] / target[1], piece.left, piece.shape[1]
+        )
         planes = read(Box.of((by_row.shape[1], by_column.shape[1]), top, left))
         if result is None:
             result = np.empty((len(planes), *box.shape), np.float32)
@@ -42,11 +44,10 @@ def resample(
     return result
 
 
-def _weights(source: int, target: int, start: int, stop: int) -> tuple[csr_array, int]:
-    """Weights for target pixels `start` to `stop` on one axis, and the first source pixel used."""
-    scale = source / target
+def weights_along(source: int, scale: float, start: float, count: int) -> tuple[csr_array, int]:
+    """Weights for some target pixels of `scale` source pixels each, and the first one used."""
     reach = max(scale, 1) / 2
-    centres = (np.arange(start, stop)[:, None] + 0.5) * scale
+    centres = (np.arange(count)[:, None] + start + 0.5) * scale
     low, high = np.maximum(centres - reach, 0), np.minimum(centres + reach, source)
     pixels = np.floor(low).astype(np.int64) + np.arange(ceil(2 * reach) + 1)
     shares = (np.minimum(pixels + 1, high) - np.maximum(pixels, low)) / (high - low)

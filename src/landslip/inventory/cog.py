@@ -1,125 +1,105 @@
-"""Writing one band of bytes as a Cloud Optimized GeoTIFF, a tile at a time."""
+"""Writing one band of bytes as a Cloud Optimized GeoTIFF, from tiles that any worker compresses."""
 
-import errno
-import zlib
+import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import rasterio.shutil
+from isal import isal_zlib
 from numpy.typing import NDArray
-from rasterio._err import CPLE_BaseError
-from rasterio.errors import RasterioError
-from rasterio.io import MemoryFile
 
 from landslip.detection.probability import NO_DATA
-from landslip.errors import SceneError
 from landslip.files import replacing
-from landslip.imagery.box import Box
+from landslip.imagery.box import TILE, Box
 from landslip.imagery.grid import Grid
-from landslip.imagery.raster import Dataset, Handles
-from landslip.parallel import ordered_map
+from landslip.imagery.raster import Dataset
+from landslip.inventory.tiff import FRAME, SIDE, framed, head, map_tags
 
-STORED_TILE = 512
-IN_MEMORY = 2048**2
+OWN_LEVELS = (TILE[0] // SIDE).bit_length()
+"""Those of which a tile of the raster makes whole stored tiles."""
 
-Tiles = Iterable[tuple[Box, NDArray[np.uint8] | None]]
-"""None for a tile with no data. It takes no room in the file, and no time."""
+Place = tuple[int, int, int]
+"""A stored tile's level, row and column."""
 
-_COG = {"driver": "COG", "compress": "deflate", "level": 1, "resampling": "nearest"}
+
+class Compressed(NamedTuple):
+    """One of a grid's `tiles()`. Each overview is every other pixel of the level before it."""
+
+    box: Box
+    stored: dict[Place, bytes]
+    rest: NDArray[np.uint8] | None
+    """Its pixels at the first level whose stored tiles it shares with others."""
+
+
+def compress(box: Box, values: NDArray[np.uint8] | None) -> Compressed:
+    """None stands for no data, which takes no room in the file."""
+    stored: dict[Place, bytes] = {}
+    for level in range(OWN_LEVELS) if values is not None else ():
+        assert values is not None
+        for part in Box.of(values.shape).tiles((SIDE, SIDE)):
+            row, column = (
+                ((at >> level) + own) // SIDE for at, own in zip(box[:2], part[:2], strict=True)
+            )
+            stored[level, row, column] = _deflated(
+                values[part.top : part.bottom, part.left : part.right]
+            )
+        values = np.ascontiguousarray(values[::2, ::2])
+    return Compressed(box, stored, values)
 
 
 def write_cog(
-    path: Path, grid: Grid, tiles: Tiles, describe: Callable[[Dataset], None], workers: int
+    path: Path, grid: Grid, tiles: Iterable[Compressed], describe: Callable[[Dataset], None]
 ) -> None:
-    """GDAL makes a COG only as a copy, so the tiles go into a draft first.
+    """The tiles come in reading order, and wait in a nameless file until all have a place."""
+    levels = 1 + ((max(grid.shape) - 1) // SIDE).bit_length()
+    shapes = [(-(-grid.shape[0] >> level), -(-grid.shape[1] >> level)) for level in range(levels)]
+    sizes, starts = (
+        [np.zeros(-(-np.array(s) // SIDE), np.int64) for s in shapes] for _ in range(2)
+    )
+    filling: dict[Place, NDArray[np.uint8]] = {}
+    with tempfile.TemporaryFile(dir=path.absolute().parent) as spool:
 
-    On a full disk GDAL can close a file in silence, and lost tiles read as no data. So a small
-    file is written by Python, and a large one is read back.
-    """
-    profile = {"count": 1, "dtype": "uint8", "nodata": NO_DATA}
-    if grid.placed:
-        profile |= {"crs": grid.crs, "transform": grid.transform}
-    height, width = grid.shape
-    try:
-        with replacing(path.absolute()) as partial:
-            if height * width > IN_MEMORY:
-                _through_disk(partial, grid, profile, tiles, describe, workers)
-                return
-            with (
-                rasterio.open("", "w+", "MEM", width, height, **profile) as draft,
-                MemoryFile() as file,
-            ):
-                describe(draft)
-                for box, values in tiles:
-                    whole = np.full(box.shape, NO_DATA, np.uint8) if values is None else values
-                    draft.write(whole, 1, window=box.window)
-                rasterio.shutil.copy(draft, file.name, **_COG)
-                partial.write_bytes(file.getbuffer())
-    except (RasterioError, CPLE_BaseError) as error:
-        cause = error.__cause__ or error
-        raise OSError(errno.EIO, f"{path.name} failed ({cause}); the disk may be full") from error
+        def store(place: Place, tile: bytes) -> None:
+            if tile and place[0] < levels:
+                sizes[place[0]][place[1:]], starts[place[0]][place[1:]] = len(tile), spool.tell()
+                spool.write(framed(tile))
+
+        for box, stored, rest in tiles:
+            for place, tile in stored.items():
+                store(place, tile)
+            if rest is not None:
+                _share_out(box, rest, range(OWN_LEVELS, levels), filling)
+            for place in list(filling) if box.right == grid.shape[1] else ():
+                if box.bottom >= min((place[1] + 1) * SIDE << place[0], grid.shape[0]):
+                    store(place, _deflated(filling.pop(place)))
+        with replacing(path) as partial, partial.open("wb") as file:
+            file.write(head(map_tags(grid, describe), shapes, sizes))
+            for size, start in zip(sizes[::-1], starts[::-1], strict=True):
+                for length, at in zip(
+                    size[size > 0].tolist(), start[size > 0].tolist(), strict=True
+                ):
+                    spool.seek(at)
+                    file.write(spool.read(length + FRAME))
 
 
-def _through_disk(
-    path: Path,
-    grid: Grid,
-    profile: dict[str, object],
-    tiles: Tiles,
-    describe: Callable[[Dataset], None],
-    workers: int,
+def _share_out(
+    box: Box, values: NDArray[np.uint8], levels: range, filling: dict[Place, NDArray[np.uint8]]
 ) -> None:
-    # GDAL takes x.ovr for the overview of x, and decimating here is quicker: see docs/speed.md.
-    drafts = [path.with_suffix(".draft" + ".ovr" * level) for level in range(_levels(grid))]
-    layout = {"tiled": True, "blockxsize": STORED_TILE, "blockysize": STORED_TILE}
-    checksums, sparse = {}, False
-    with ExitStack() as cleanup:
-        with ExitStack() as opened:
-            files = []
-            for level, draft in enumerate(drafts):
-                cleanup.callback(draft.unlink, missing_ok=True)
-                height, width = (-(-side >> level) for side in grid.shape)
-                file = rasterio.open(
-                    draft, "w", "GTiff", width, height, sparse_ok=True, **profile, **layout
-                )
-                files.append(opened.enter_context(file))
-            describe(files[0])
-            for box, values in tiles:
-                if values is None:
-                    sparse = True
-                else:
-                    checksums[box] = zlib.crc32(values.data)
-                    _write_levels(files, box, values)
-        with rasterio.open(drafts[0]) as file:
-            options = {"bigtiff": "IF_SAFER", "sparse_ok": sparse, "num_threads": workers}
-            rasterio.shutil.copy(file, path, **_COG, **options)
-    _check(path, checksums, workers)
+    for level in levels:
+        (row, top), (column, left) = (divmod(at >> level, SIDE) for at in box[:2])
+        if (place := (level, row, column)) not in filling:
+            filling[place] = np.full((SIDE, SIDE), NO_DATA, np.uint8)
+        filling[place][top : top + values.shape[0], left : left + values.shape[1]] = values
+        values = values[::2, ::2]
 
 
-def _levels(grid: Grid) -> int:
-    """The full size, and halves down to one tile."""
-    return 1 + ((max(grid.shape) - 1) // STORED_TILE).bit_length()
-
-
-def _write_levels(files: list[Dataset], box: Box, values: NDArray[np.uint8]) -> None:
-    top, left = box.top, box.left
-    for file in files:
-        if values.size:
-            file.write(values[None], window=Box.of(values.shape, top, left).window)
-        values = values[top % 2 :: 2, left % 2 :: 2].copy()
-        top, left = -(-top // 2), -(-left // 2)
-
-
-def _check(path: Path, checksums: dict[Box, int], workers: int) -> None:
-    def intact(box: Box) -> bool:
-        with handles.borrow() as file:
-            return zlib.crc32(file.read(1, window=box.window)) == checksums[box]
-
-    try:
-        with closing(Handles(path)) as handles:
-            whole = all(list(ordered_map(intact, list(checksums), workers)))
-    except SceneError:
-        whole = False
-    if not whole:
-        raise RasterioError("it does not read back as written")
+def _deflated(values: NDArray[np.uint8]) -> bytes:
+    """Empty if it has no data. ISA-L is four to ten times as quick as zlib, for files as small."""
+    if values.min() == NO_DATA:
+        return b""
+    if values.shape != (SIDE, SIDE):
+        values = np.pad(
+            values, [(0, SIDE - side) for side in values.shape], constant_values=NO_DATA
+        )
+    return isal_zlib.compress(np.ascontiguousarray(values).data, 1)

@@ -78,10 +78,10 @@ class Regions:
         return result
 
 
-class _Labelled(NamedTuple):
+class Labelled(NamedTuple):
     patch: Patch
     pieces: Regions
-    edges: tuple[Integers, Integers, Integers, Integers]
+    edges: Sequence[Integers]
     """Labels, from 1, along the top, bottom, left and right."""
 
 
@@ -99,29 +99,13 @@ class Components:
 
     @classmethod
     def find(cls, read: Reader, shape: Shape, workers: int = 1, tile: Shape = TILE) -> "Components":
-        tiles = Box.of(shape).tiles(tile)
-        seams = _Seams(shape)
-        pieces, first_piece = [], [0]
-        kept: list[Patch | None] = []
-        room = KEPT_RUNS
+        tiles, joiner = Box.of(shape).tiles(tile), Joiner(shape)
         labelled = ordered_map(
-            lambda box: _label(read(box), box, pitch_of(shape[1])), tiles, workers
+            lambda box: label(read(box), box, pitch_of(shape[1])), tiles, workers
         )
         for box, found in zip(tiles, labelled, strict=True):
-            seams.add(box, [np.where(e > 0, e + first_piece[-1], e) for e in found.edges])
-            pieces.append(found.pieces.columns)
-            room -= sum(len(runs.ids) for runs in found.patch)
-            kept.append(found.patch if room >= 0 else None)
-            first_piece.append(first_piece[-1] + len(found.pieces))
-
-        table = Regions(*np.concatenate(pieces, axis=1))
-        table.gaps[np.concatenate(seams.open) - 1] = 1
-        first, second = np.concatenate(seams.joins, axis=1) - 1
-        links = coo_array((np.ones(len(first), bool), (first, second)), (len(table),) * 2)
-        count, owner = connected_components(links, directed=False)
-        regions = table.merged(owner, count)
-        unordered = cls(regions, tiles, read, kept, np.array(first_piece), owner + 1)
-        return unordered.keep(np.argsort(regions.last))
+            joiner.add(box, found)
+        return joiner.components(read)
 
     def keep(self, index: Integers) -> "Components":
         """Only these regions, numbered in this order."""
@@ -137,33 +121,64 @@ class Components:
         return Patch(marked._replace(ids=ids).take(ids > 0), valid)
 
 
+class Joiner:
+    """Takes the tiles in reading order, each labelled by itself."""
+
+    def __init__(self, shape: Shape) -> None:
+        self._seams, self._room, self._first_piece = _Seams(shape), KEPT_RUNS, [0]
+        self._tiles: list[Box] = []
+        self._pieces: list[list[Integers]] = []
+        self._kept: list[Patch | None] = []
+
+    def add(self, box: Box, found: Labelled) -> None:
+        first = self._first_piece[-1]
+        self._seams.add(box, [np.where(edge > 0, edge + first, edge) for edge in found.edges])
+        self._room -= sum(len(runs.ids) for runs in found.patch)
+        self._tiles.append(box)
+        self._pieces.append(found.pieces.columns)
+        self._kept.append(found.patch if self._room >= 0 else None)
+        self._first_piece.append(first + len(found.pieces))
+
+    def components(self, read: Reader) -> Components:
+        table = Regions(*np.concatenate(self._pieces, axis=1))
+        table.gaps[np.concatenate(self._seams.open) - 1] = 1
+        first, second = np.concatenate(self._seams.joins, axis=1) - 1
+        links = coo_array((np.ones(len(first), bool), (first, second)), (len(table),) * 2)
+        count, owner = connected_components(links, directed=False)
+        regions, firsts = table.merged(owner, count), np.array(self._first_piece)
+        unordered = Components(regions, self._tiles, read, self._kept, firsts, owner + 1)
+        return unordered.keep(np.argsort(regions.last))
+
+
 def _patch(tile: Tile | None, box: Box, pitch: int) -> Patch:
     if tile is None:
         return Patch(NO_RUNS, NO_RUNS)
     return Patch(Runs.of(tile.marked, box, pitch).labelled(pitch), Runs.of(tile.valid, box, pitch))
 
 
-def _label(tile: Tile | None, box: Box, pitch: int) -> _Labelled:
+def label(tile: Tile | None, box: Box, pitch: int) -> Labelled:
     marked, valid = patch = _patch(tile, box, pitch)
+    if tile is None:
+        edges = [np.full(box.shape[axis], GAP, np.int64) for axis in (1, 1, 0, 0)]
+        return Labelled(patch, Regions(*np.empty((6, 0), np.int64)), edges)
     owner, lengths, count = marked.ids - 1, marked.lengths, int(marked.ids.max(initial=0))
 
     def of_pixels(values: NDArray[Any] | None) -> Integers:
-        if tile is None or values is None or not count:
+        if values is None or not count:
             return np.zeros_like(lengths)
         return np.add.reduceat(values[tile.marked], lengths.cumsum() - lengths, dtype=np.int64)
 
     seen = int(valid.lengths.sum())
-    gaps = _beside(~tile.valid) if tile and count and seen < tile.valid.size else None
-    values = tile.values if tile else None
+    gaps = _beside(~tile.valid) if count and seen < tile.valid.size else None
     runs = Regions(
-        lengths, *_moments(marked, pitch), of_pixels(values), of_pixels(gaps), marked.stops - 1
+        lengths, *_moments(marked, pitch), of_pixels(tile.values), of_pixels(gaps), marked.stops - 1
     )
     across, down = np.arange(box.left, box.right), np.arange(box.top, box.bottom) * pitch
     top, bottom, left, right = (
         np.where(valid.at(side), marked.at(side), GAP).astype(np.int64)
         for side in (down[0] + across, down[-1] + across, down + across[0], down + across[-1])
     )
-    return _Labelled(patch, runs.merged(owner, count), (top, bottom, left, right))
+    return Labelled(patch, runs.merged(owner, count), (top, bottom, left, right))
 
 
 def _moments(runs: Runs, pitch: int) -> tuple[Integers, Integers]:

@@ -111,22 +111,16 @@ class Coverage:
     def mapped_from(self, scene: str) -> Runs:
         return self.runs.get((MAPPED, scene), NO_RUNS)
 
-    def scenes_at(self, polygons: NDArray[Any]) -> NDArray[Any]:
-        """The name of the scene that the middle of each was mapped from, or None."""
-        names, scenes = (
-            np.full(len(polygons), None, object),
-            [k[1] for k in self.runs if k[0] == MAPPED],
-        )
-        if len(self.runs) == len(scenes) == 1 and not self.beyond:
-            names[:] = scenes[0]
-            return names
-        x, y = (
-            np.floor(shapely.get_coordinates(shapely.point_on_surface(polygons))).astype(np.int64).T
-        )
-        indices = y * pitch_of(self.grid.shape[1]) + x.clip(-1, self.grid.shape[1])
-        for scene in scenes:
-            names[self.runs[MAPPED, scene].at(indices) > 0] = scene
-        return names
+    def scenes_of(self, landslides: Runs, count: int) -> NDArray[Any]:
+        """For each id, the name of the scene that most of it was mapped from, or None."""
+        names: list[str | None] = [None]
+        pixels = [np.zeros(count, np.int64)]
+        first, last = landslides.starts.min(initial=1 << 62), landslides.stops.max(initial=0)
+        for (state, scene), runs in self.runs.items():
+            if state == MAPPED and runs.starts[0] < last and first < runs.stops[-1]:
+                names.append(scene)
+                pixels.append(landslides.common(runs, count))
+        return np.array(names, object)[np.argmax(pixels, axis=0)]
 
     def over(self, earlier: "Coverage") -> "Coverage":
         """Ground that was seen stays seen. Where both saw it, this one's scene counts."""

@@ -1,6 +1,7 @@
 """Which pixels of a probability are landslides: those over a threshold, in large enough regions."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import ceil
 from typing import Any, Protocol
 
@@ -37,6 +38,10 @@ class Criteria(Settings):
         """The least stored percent that counts."""
         return max(1, ceil(round(self.threshold * 100, 6)))
 
+    def marking(self, percent: NDArray[np.uint8]) -> Tile:
+        valid = percent != NO_DATA
+        return Tile((percent >= self.percent) & valid, valid, percent)
+
 
 class Footprints(Protocol):
     """Landslides as runs of pixels, a tile at a time, with ids from 1."""
@@ -67,15 +72,12 @@ class Landslides:
     def find(
         cls, probability: Probability, criteria: Criteria, workers: int = 1, tile: Shape = TILE
     ) -> "Landslides":
-        def read(box: Box) -> Tile | None:
-            if probability.blank(box):
-                return None
-            percent = probability.read(box)
-            valid = percent != NO_DATA
-            return Tile((percent >= criteria.percent) & valid, valid, percent)
+        read = partial(read_tile, probability, criteria)
+        components = Components.find(read, probability.grid.shape, workers, tile)
+        return cls.of(probability.grid, components, criteria)
 
-        grid = probability.grid
-        components = Components.find(read, grid.shape, workers, tile)
+    @classmethod
+    def of(cls, grid: Grid, components: Components, criteria: Criteria) -> "Landslides":
         # A pixel's area varies almost linearly over a region, so its value at the centre is exact.
         areas = components.regions.pixels * grid.pixel_area(*components.regions.centres)
         return cls(grid, components, areas).keep(np.flatnonzero(~(areas < criteria.min_area)))
@@ -104,6 +106,10 @@ class Landslides:
     @property
     def tiles(self) -> range:
         return range(len(self.components.tiles))
+
+
+def read_tile(probability: Probability, criteria: Criteria, box: Box) -> Tile | None:
+    return None if probability.blank(box) else criteria.marking(probability.read(box))
 
 
 def require_metres(grid: Grid, min_area: float | None, path: object) -> None:

@@ -8,20 +8,16 @@ from numpy.typing import NDArray
 
 from landslip.imagery.grid import Grid
 from landslip.imagery.placing import Numbers
-from landslip.inventory.landslides import Fields, Landslides
-from landslip.inventory.outlines import Outlines
+from landslip.inventory.components import Regions
+from landslip.inventory.landslides import Fields
 
 
-def measure(landslides: Landslides, outlines: Outlines) -> Fields:
-    """Lengths and areas are NaN where the pixel size is unknown."""
-    regions = landslides.components.regions.take(outlines.ids - 1)
+def measure(polygons: NDArray[Any], regions: Regions, grid: Grid) -> Fields:
+    """Of the outlines of some regions. Lengths are NaN where the pixel size is unknown."""
     return {
-        "id": outlines.ids,
-        "area_m2": landslides.areas[outlines.ids - 1],
-        **lengths(outlines.polygons, landslides.grid, *regions.centres),
+        **lengths(polygons, grid, *regions.centres),
         "confidence": regions.value_sum / regions.pixels / 100,
         "truncated": regions.gaps > 0,
-        **{name: column[outlines.ids - 1] for name, column in landslides.fields.items()},
     }
 
 

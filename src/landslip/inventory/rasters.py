@@ -1,7 +1,7 @@
 """`probability.tif` and `mask.tif`: writing them, and reading a probability back."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset, check_grid
 from landslip.imagery.raster import Dataset, Handles, grid_of, unwritten
-from landslip.inventory.cog import Tiles, write_cog
+from landslip.inventory.cog import Compressed, write_cog
 
 TAG = "LANDSLIP"
 """Holds, as JSON, the criteria, the stated pixel size, and how the probability was made."""
@@ -24,15 +24,13 @@ MASK_COLOURS = {0: (0, 0, 0, 0), 1: (230, 57, 43, 255), NO_DATA: (0, 0, 0, 0)}
 
 
 def write_probability(
-    path: Path, grid: Grid, tiles: Tiles, record: Mapping[str, Any], workers: int
+    path: Path, grid: Grid, tiles: Iterable[Compressed], record: Mapping[str, Any]
 ) -> None:
-    write_cog(
-        path, grid, tiles, lambda file: file.update_tags(**{TAG: json.dumps(record)}), workers
-    )
+    write_cog(path, grid, tiles, lambda file: file.update_tags(**{TAG: json.dumps(record)}))
 
 
-def write_mask(path: Path, grid: Grid, tiles: Tiles, workers: int) -> None:
-    write_cog(path, grid, tiles, lambda file: file.write_colormap(1, MASK_COLOURS), workers)
+def write_mask(path: Path, grid: Grid, tiles: Iterable[Compressed]) -> None:
+    write_cog(path, grid, tiles, lambda file: file.write_colormap(1, MASK_COLOURS))
 
 
 class ProbabilityFile:

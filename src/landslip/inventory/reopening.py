@@ -15,6 +15,7 @@ from landslip.imagery.scaling import Scaling
 from landslip.imagery.scene import Scene, open_scene
 from landslip.imagery.source import Source
 from landslip.imagery.spec import SceneSpec, declared_spec
+from landslip.imagery.stated import Item
 from landslip.inventory.summary import Reopening, SceneFacts
 from landslip.options import ReadOptions
 
@@ -84,4 +85,12 @@ def moved(source: Source, result: Path) -> Iterator[Source]:
             if above != root and all(file.is_relative_to(root) for file in source.files):
                 files = tuple(above / file.relative_to(root) for file in source.files)
                 if on_disk(files[0]).exists():
-                    yield replace(source, files=files)
+                    yield replace(source, files=files, item=_with_mask_in(source, root, above))
+
+
+def _with_mask_in(source: Source, root: Path, above: Path) -> Item | None:
+    item = source.item
+    if not (item and item.quality and item.quality.path.is_relative_to(root)):
+        return item
+    mask = replace(item.quality, path=above / item.quality.path.relative_to(root))
+    return replace(item, quality=mask)

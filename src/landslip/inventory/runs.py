@@ -75,24 +75,24 @@ class Runs(NamedTuple):
         return _plain(starts[apart[:-1]], stops[apart[1:]])
 
     def __and__(self, other: "Runs") -> "Runs":
-        ours, theirs = self.meeting(other)
+        ours, theirs, lengths = self.meeting(other)
         starts = np.maximum(self.starts[ours], other.starts[theirs])
-        return _plain(starts, np.minimum(self.stops[ours], other.stops[theirs]))
+        return _plain(starts, starts + lengths)
 
     def __sub__(self, other: "Runs") -> "Runs":
         return self & _plain(np.append(-1, other.stops), np.append(other.starts, 1 << 62))
 
-    def meeting(self, other: "Runs") -> tuple[Integers, Integers]:
-        """The indexes of each of our runs, which may overlap, and each of theirs that it meets."""
+    def meeting(self, other: "Runs") -> tuple[Integers, Integers, Integers]:
+        """Indexes of our runs, which may overlap, and of theirs that meet; and over what length."""
         first = other.stops.searchsorted(self.starts, "right")
         counts = other.starts.searchsorted(self.stops) - first
-        return np.arange(len(counts)).repeat(counts), ramps(first, counts)
+        ours, theirs = np.arange(len(counts)).repeat(counts), ramps(first, counts)
+        ends = np.minimum(self.stops[ours], other.stops[theirs])
+        return ours, theirs, ends - np.maximum(self.starts[ours], other.starts[theirs])
 
     def shared(self, other: "Runs") -> tuple[Integers, Integers, Integers]:
         """Pairs of one of our ids and one of theirs, and the pixels that they have in common."""
-        ours, theirs = self.meeting(other)
-        ends = np.minimum(self.stops[ours], other.stops[theirs])
-        lengths = ends - np.maximum(self.starts[ours], other.starts[theirs])
+        ours, theirs, lengths = self.meeting(other)
         pairs = self.ids[ours].astype(np.int64) << 32 | other.ids[theirs]
         pairs, which = np.unique(pairs, return_inverse=True)
         return pairs >> 32, pairs & (1 << 32) - 1, np.bincount(which, lengths).astype(np.int64)
@@ -103,8 +103,8 @@ class Runs(NamedTuple):
 
     def common(self, ground: "Runs", count: int) -> Integers:
         """The pixels of each id from 1 to `count` that lie on some ground."""
-        ids, _, shared = self.shared(ground)
-        return np.bincount(ids, shared, count + 1)[1:].astype(np.int64)
+        ours, _, lengths = self.meeting(ground)
+        return np.bincount(self.ids[ours], lengths, count + 1)[1:].astype(np.int64)
 
     def keep(self, wanted: NDArray[np.bool_]) -> "Runs":
         """Those of the ids that are wanted, numbered anew from 1."""
@@ -172,7 +172,7 @@ class Runs(NamedTuple):
         """The mask in a box of a raster of the shape `whole`, if that had `shape`."""
         pitch, scale = pitch_of(whole[1]), shape[1] / whole[1]
         rows = ((np.arange(box.top, box.bottom) + 0.5) * whole[0] / shape[0]).astype(np.int64)
-        ours, theirs = _plain(rows * pitch, (rows + 1) * pitch).meeting(self)
+        ours, theirs, _ = _plain(rows * pitch, (rows + 1) * pitch).meeting(self)
         starts, stops = (
             np.ceil((ends[theirs] - rows[ours] * pitch) * scale - 0.5)
             .clip(box.left, box.right)

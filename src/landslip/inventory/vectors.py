@@ -17,15 +17,14 @@ from landslip.imagery.polygons import vector_path
 from landslip.imagery.warping import to_map
 from landslip.inventory.landslides import Fields
 from landslip.inventory.layers import LANDSLIDES
-from landslip.inventory.outlines import Outlines
 
 
-def append_landslides(path: Path, grid: Grid, outlines: Outlines, fields: Fields) -> None:
-    """Add features in the scene's coordinates, making the file if there is none. NaN is null."""
+def append_landslides(path: Path, grid: Grid, geometry: NDArray[Any], fields: Fields) -> None:
+    """Add features from WKB, making the file if there is none. NaN is null."""
     with writing_vectors(path):
         pyogrio.raw.write(
             vector_path(path),
-            shapely.to_wkb(to_map(outlines.polygons, grid)),
+            geometry,
             list(fields.values()),
             list(fields),
             append=path.exists(),
@@ -34,7 +33,7 @@ def append_landslides(path: Path, grid: Grid, outlines: Outlines, fields: Fields
             crs=grid.crs.to_wkt() if grid.crs else None,
             dataset_options={"VERSION": "1.2"},  # older QGIS warns of anything newer
         )
-        require_count(path, outlines.ids.max(initial=0))
+        require_count(path, fields["id"].max(initial=0))
 
 
 def write_shapes(path: Path, shapes: Any, grid: Grid) -> Path:

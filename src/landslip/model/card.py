@@ -15,6 +15,7 @@ MULTIPLE = 32
 """Every network takes windows whose sides are a multiple of this."""
 
 MAX_WINDOW = 8192
+LOCAL_STRIDE = 4
 
 
 class Windowing(Settings):
@@ -115,6 +116,12 @@ class Card(Settings):
     @property
     def band_spec(self) -> BandSpec:
         return BandSpec(self.bands, self.ranges, self.band_numbers)
+
+    @property
+    def fusion_stride(self) -> int:
+        """Local networks agree where their windows meet, and are fused before enlarging."""
+        local = self.windowing.mode == "local" and self.network.endswith("-local")
+        return LOCAL_STRIDE if local and not self.windowing.blur else 1
 
     def with_windowing(self, options: WindowOptions) -> Self:
         windowing = self.windowing.changed(options.window, options.stride, options.blur)

@@ -43,10 +43,14 @@ class Predictor(nn.Module):
         self._outputs = len(card.outputs)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        logits = self.network.coarse_logits(self.normalise(pixels)).float()
-        odds = log_odds(logits)[:, : self._outputs]
-        maps = enlarged(odds.flatten(0, 1), int(pixels.shape[3] // logits.shape[3]))
+        odds = self.odds(pixels)
+        maps = enlarged(odds.flatten(0, 1), int(pixels.shape[3] // odds.shape[3]))
         return maps.unflatten(0, (-1, self._outputs)).sigmoid()
+
+    def odds(self, pixels: Tensor) -> Tensor:
+        """Log odds at the decoder's own stride."""
+        logits = self.network.coarse_logits(self.normalise(pixels)).float()
+        return log_odds(logits)[:, : self._outputs]
 
 
 def load_network(model: Model) -> Network:

@@ -30,6 +30,7 @@ from landslip.inventory.summary import (
 )
 from landslip.inventory.terrain import terrain_fields
 from landslip.options import ReportOptions, Terrain
+from landslip.parallel import Spread
 from landslip.progress import Progress
 from landslip.version import __version__
 
@@ -66,15 +67,18 @@ class Delivery:
         return summary
 
     def inventory(
-        self, probability: Probability, coverage: Coverage, origin: Origin, earlier: Path | None
+        self,
+        landslides: Landslides,
+        probability: Probability,
+        coverage: Coverage,
+        origin: Origin,
+        earlier: Path | None,
+        spread: Spread,
     ) -> Summary:
-        """Find and measure the landslides, and stage them. `earlier` is a stored probability."""
+        """Measure the landslides, and stage them. `earlier` is a stored probability."""
         criteria, terrain = self.criteria, self.terrain
         workers, progress = self.workers, self.progress
-        landslides, warnings = (
-            Landslides.find(probability, criteria, workers),
-            list(origin["warnings"]),
-        )
+        warnings = list(origin["warnings"])
         slopes: TerrainTotals = {}
         changes: ChangeTotals = {}
         if terrain.dem:
@@ -106,7 +110,7 @@ class Delivery:
         read_by_report = [FILES["polygons"]] if FILES["report"] in self.files else []
         files = [*self.files, *read_by_report]
         revision = write_products(
-            landslides, coverage, dates_of(origin), self.folder.stage, files, workers, progress
+            landslides, coverage, dates_of(origin), self.folder.stage, files, spread, progress
         )
         return {
             "format_version": FORMAT_VERSION,

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import date, timedelta
+from pathlib import Path
 
 from landslip.imagery.bands import BandSpec, layout_of
+from landslip.imagery.extent import OutsideError
 from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset
 from landslip.imagery.mosaic import ranked
@@ -27,11 +29,22 @@ def probe_earlier(
     days = [date.fromisoformat(spec.date) for spec in later if spec.date]
     dates = options.before_dates or ((None, min(days) - timedelta(1)) if days else None)
     sources = find_sources(options.before, dates, later[0].options.aoi) if options.before else []
-    return ranked([_probe(source, options, later[0], grid, band_spec) for source in sources])
+    specs = []
+    for source in sources:
+        try:
+            specs.append(_probe(source, options, later[0], grid, band_spec, later[0].options.aoi))
+        except OutsideError:  # it is kept, so that the result says that nothing was seen before
+            specs.append(_probe(source, options, later[0], grid, band_spec, ()))
+    return ranked(specs)
 
 
 def _probe(
-    source: Source, options: BeforeOptions, later: SceneSpec, grid: Grid, band_spec: BandSpec
+    source: Source,
+    options: BeforeOptions,
+    later: SceneSpec,
+    grid: Grid,
+    band_spec: BandSpec,
+    aoi: Sequence[Path],
 ) -> SceneSpec:
     """What was said of the later scene's values holds here too, if they are stored alike."""
     with source.open() as dataset:
@@ -44,6 +57,7 @@ def _probe(
         for name in OF_THE_VALUES
         if (value := getattr(options, f"before_{name}")) is not None
     }
+    values["aoi"] = aoi
     values["pixel_size"] = in_terms_of(grid, own).stated_pixel_size or (
         None if own.crs or not grid.pixel_size else min(grid.pixel_size)
     )

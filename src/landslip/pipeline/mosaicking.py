@@ -4,18 +4,20 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 from pathlib import Path
 
 from landslip.detection.detector import Detector, working_shape
-from landslip.detection.mosaic import RIM, Layer, Mosaic, as_layer
+from landslip.detection.mosaic import Layer, Mosaic, as_layer
+from landslip.detection.probability import RIM, View
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.raster import gdal_options
 from landslip.imagery.scene import Scene
 from landslip.imagery.spec import SceneSpec
 from landslip.imagery.warping import Shift, Warp, cropped
-from landslip.inventory.cog import write_cog
+from landslip.inventory.cog import Compressed, compress, write_cog
 from landslip.model.card import Card
 from landslip.parallel import ordered_map
 from landslip.progress import Progress, silent, tracked
@@ -103,13 +105,11 @@ class Mosaicker:
                 shape = None if spec.grid.measurable else self.shape
                 fused, resumed = detector.run(scene, blocks, progress, shape)
                 self.resumed_blocks += resumed
-                boxes = whole.tiles()
-                views = ordered_map(
-                    lambda box: None if fused.blank(box) else as_layer(fused, box),
-                    boxes,
-                    detector.workers,
-                )
-                tiles = zip((box.relative_to(whole) for box in boxes), views, strict=True)
-                write_cog(path, Grid(part.shape), tiles, lambda file: None, detector.workers)
+                tiles = detector.over(fused, partial(_compressed, whole), whole.tiles())
+                write_cog(path, Grid(part.shape), tiles, lambda file: None)
             shutil.rmtree(blocks, ignore_errors=True)
         return Layer(path, Warp(part, warp.target), at)
+
+
+def _compressed(whole: Box, view: View, box: Box) -> Compressed:
+    return compress(box.relative_to(whole), None if view.blank(box) else as_layer(view, box))

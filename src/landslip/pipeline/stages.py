@@ -1,6 +1,5 @@
 """Carrying out a plan: the network, its probabilities, and what is made of them."""
 
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -11,24 +10,24 @@ from landslip.detection.detector import Detector
 from landslip.detection.probability import View, without_cloud
 from landslip.imagery.backdrop import Backdrop, Piece
 from landslip.imagery.box import Box, Shape
-from landslip.imagery.grid import Grid
 from landslip.imagery.registration import find_shifts
 from landslip.imagery.scene import Scene
 from landslip.imagery.warping import Warp
 from landslip.inventory.contents import EARLIER, FILES
 from landslip.inventory.folder import ResultFolder
-from landslip.inventory.rasters import ProbabilityFile, write_probability
+from landslip.inventory.landslides import Landslides, read_tile
+from landslip.inventory.rasters import ProbabilityFile
 from landslip.inventory.result import Result
 from landslip.inventory.summary import Origin, Summary
-from landslip.inventory.surveying import Surveyor
+from landslip.inventory.surveying import coverage_from
 from landslip.options import Terrain
-from landslip.parallel import ordered_map
 from landslip.pipeline.delivery import Delivery
 from landslip.pipeline.engines import Engines
 from landslip.pipeline.mosaicking import Mosaicker
 from landslip.pipeline.plan import Plan
 from landslip.pipeline.provenance import facts_of, origin_of, tag_of, together
-from landslip.progress import Progress, tracked
+from landslip.pipeline.saving import save, save_view
+from landslip.progress import Progress
 from landslip.report.layers import as_thumbnail
 from landslip.report.scene import write_report
 
@@ -76,19 +75,23 @@ class Stages:
             view = fused
         else:
             mosaicker = Mosaicker(self._detector, stack.grid, scratch, self.progress)
-            view, resumed = mosaicker.run(stack.scenes), mosaicker.resumed_blocks
+            view = mosaicker.run(stack.scenes).within(request.read_options)
+            resumed = mosaicker.resumed_blocks
         if stack.earlier:
             self._map_earlier(view, origin, shape, scratch / "earlier", stage / EARLIER)
 
         options, path = request.read_options, stage / FILES["probability"]
-        grids = [] if self.scene else [spec.grid for spec in stack.scenes]
-        surveyor = Surveyor(view, names, options.aoi, options.exclude, grids)
         tag = tag_of(stack.grid, origin, plan.criteria, request.terrain)
-        save(path, stack.grid, surveyor.read, tag, self.workers, self.progress)
+        saved = save_view(path, view, names, plan.criteria, tag, self._detector, self.progress)
+        grids = [] if self.scene else [spec.grid for spec in stack.scenes]
+        coverage = coverage_from(stack.grid, saved.surveyed, options, grids)
         with closing(ProbabilityFile(path)) as stored:
+            components = saved.joiner.components(partial(read_tile, stored, plan.criteria))
+            landslides = Landslides.of(stack.grid, components, plan.criteria)
             earlier = stage / EARLIER if stack.earlier else None
-            coverage = surveyor.coverage()
-            summary = delivery.inventory(stored, coverage, origin, earlier)
+            summary = delivery.inventory(
+                landslides, stored, coverage, origin, earlier, self._detector.spread
+            )
             summary["resumed_blocks"] = resumed
             summary["settings"]["precision"] = origin["precision"]
             if FILES["report"] in plan.files:
@@ -137,17 +140,3 @@ class Stages:
             )
 
         save(path, grid, read, tag, self.workers, self.progress)
-
-
-def save(
-    path: Path,
-    grid: Grid,
-    read: Callable[[Box], Any],
-    tag: dict[str, Any],
-    workers: int,
-    progress: Progress,
-) -> None:
-    """`read` gives a tile's percents, or None if it has no data."""
-    boxes = grid.box.tiles()
-    tiles = zip(boxes, ordered_map(read, boxes, workers), strict=True)
-    write_probability(path, grid, tracked(tiles, len(boxes), "Saving", progress), tag, workers)

@@ -12,7 +12,7 @@ from landslip.imagery.raster import gdal_settings, open_raster
 from landslip.imagery.source import Source
 from landslip.inventory.contents import EARLIER, FILES, FORMATS, read_summary, summary_beside
 from landslip.inventory.folder import ResultFolder, finish_swap
-from landslip.inventory.landslides import Criteria, require_metres
+from landslip.inventory.landslides import Criteria, Landslides, require_metres
 from landslip.inventory.pending import has_edits
 from landslip.inventory.rasters import TAG, ProbabilityFile
 from landslip.inventory.result import Result, migrated, stored_coverage
@@ -25,6 +25,7 @@ from landslip.options import (
     ReportOptions,
     Terrain,
 )
+from landslip.parallel import on_threads
 from landslip.pipeline.delivery import Delivery
 from landslip.pipeline.plan import files_for, format_files, inventory_settings
 from landslip.progress import Progress
@@ -67,7 +68,10 @@ def vectorize_stored(
             origin = _origin(stored, beside)
             layer = path.with_name(FILES["polygons"]) if beside else None
             coverage = stored_coverage(layer, stored, origin["name"])
-            summary = delivery.inventory(stored, coverage, origin, earlier)
+            landslides = Landslides.find(stored, criteria, workers)
+            summary = delivery.inventory(
+                landslides, stored, coverage, origin, earlier, on_threads(workers)
+            )
             if beside and (beside.get("updates") or has_edits(path.parent)):
                 log.warning(
                     "This is the model's draft, without the corrections in %s. "

@@ -20,7 +20,7 @@ from landslip.inventory.coverage import Coverage
 from landslip.inventory.landslides import Criteria, Fields
 from landslip.inventory.layers import TERRAIN_FIELDS
 from landslip.inventory.measures import lengths
-from landslip.inventory.rasterized import Rasterized
+from landslip.inventory.rasterized import Rasterized, runs_of
 from landslip.inventory.rasters import MaskFile, ProbabilityFile
 from landslip.inventory.result import Result
 from landslip.inventory.runs import pitch_of
@@ -77,7 +77,7 @@ class Measurer:
         return fields
 
     def origins(self, polygons: NDArray[Any]) -> Fields:
-        scenes = self.coverage.scenes_at(polygons)
+        scenes = self.coverage.scenes_of(runs_of(polygons, self.coverage.grid), len(polygons))
         dates = dates_of(self.summary)
         return {"scene": scenes, "first_seen": np.array([dates.get(s) for s in scenes], object)}
 

@@ -36,7 +36,7 @@ from landslip.inventory.reopening import as_mapped
 from landslip.inventory.result import Result
 from landslip.inventory.runs import pitch_of
 from landslip.inventory.summary import Origin, SceneFacts, scenes_of
-from landslip.inventory.surveying import Surveyor
+from landslip.inventory.surveying import coverage_from
 from landslip.inventory.vectors import write_shapes
 from landslip.model.file import Model
 from landslip.options import Hardware, ReadOptions, SceneOptions, Terrain
@@ -44,7 +44,7 @@ from landslip.pipeline.engines import Engines
 from landslip.pipeline.mosaicking import Mosaicker
 from landslip.pipeline.plan import probe_all
 from landslip.pipeline.provenance import facts_of, origin_of, tag_of, together
-from landslip.pipeline.stages import save
+from landslip.pipeline.saving import save, save_view
 from landslip.progress import Progress
 from landslip.revision.redrafting import Redraft
 from landslip.revision.update import Update
@@ -105,20 +105,19 @@ class Remapper:
         limited = any("--aoi" in own.get("nodata", ()) for own in scenes_of(summary))
         aoi, exclude = whole * limited, self._as_file("excluded", old.coverage.ground(EXCLUDED))
         sources = find_sources(paths, several.dates, whole)
-        specs = self._probe(
-            sources, several, options.model_copy(update={"aoi": aoi, "exclude": exclude})
-        )
-        scratch = self._scratch([s.source.fingerprint() for s in specs], options.model_dump_json())
+        stated, options = options, options.model_copy(update={"aoi": aoi, "exclude": exclude})
+        specs = self._probe(sources, several, options)
+        scratch = self._scratch([s.source.fingerprint() for s in specs], stated.model_dump_json())
         grids, names = [spec.grid for spec in specs], [spec.source.name for spec in specs]
         grid = common_grid(grids, aoi, old.grid) if old.grid.crs else old.grid
         shifts, latest = self._shifts(specs), scratch / FILES["probability"]
         mosaicker = Mosaicker(
             self._detector, grid, scratch, update.progress, shape=_working_shape(summary)
         )
-        surveyor = Surveyor(mosaicker.run(specs, shifts), names, aoi, exclude, grids)
+        view, criteria = mosaicker.run(specs, shifts).within(options), update.measurer.criteria
         tag = {"pixel_size": grid.stated_pixel_size}
-        save(latest, grid, surveyor.read, tag, update.workers, update.progress)
-        seen_now = surveyor.coverage()
+        saved = save_view(latest, view, names, criteria, tag, self._detector, update.progress)
+        seen_now = coverage_from(grid, saved.surveyed, options, grids)
         if not len(seen_now.mapped.ids):
             log.warning("The newer imagery shows none of the ground clearly, so nothing changes.")
 

@@ -39,6 +39,7 @@ from landslip.inventory.runs import NO_RUNS, Runs, pitch_of
 from landslip.inventory.style import add_styles
 from landslip.inventory.summary import Summary
 from landslip.options import ImpactOptions
+from landslip.parallel import on_threads
 from landslip.progress import Progress
 from landslip.report.scene import kept_thumbnail, write_report
 from landslip.revision.baseline import read_baseline, restore_layers
@@ -129,13 +130,12 @@ class Update:
     def _publish(self) -> Summary:
         grid, summary, stage = self.result.grid, self.summary, self.stage
         seen, pitch = self.result.coverage.mapped, pitch_of(grid.shape[1])
-        tiles = grid.box.tiles()
-
-        def patch(tile: int) -> Patch:
-            return Patch(*(own.within(tiles[tile], pitch) for own in (self._marked, seen)))
-
+        patches = (
+            Patch(self._marked.within(box, pitch), seen.within(box, pitch))
+            for box in grid.box.tiles()
+        )
         self.progress("Writing", 0, 2)
-        paint_mask(stage / FILES["mask"], grid, tiles, patch, self.workers)
+        paint_mask(stage / FILES["mask"], grid, patches, on_threads(self.workers))
         write_formats(self.file.path, grid, stage, summary["files"])
         self.progress("Writing", 1, 2)
         write_report(self.result, self.thumbnail)

@@ -10,7 +10,7 @@ from landslip.detection.probability import NO_DATA, Probability
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.overlay import PolygonOverlay
-from landslip.inventory.cog import write_cog
+from landslip.inventory.cog import compress, write_cog
 from landslip.inventory.components import Components, Tile
 from landslip.inventory.runs import Integers, pitch_of
 from landslip.options import MATCH_IOU
@@ -53,11 +53,11 @@ class Agreement:
     def write_map(self, path: Path) -> None:
         colours = {value: (*rgb, 255) for value, rgb in enumerate(OUTCOMES.values(), 1)}
         colours |= {0: (0, 0, 0, 0), NO_DATA: (0, 0, 0, 0)}
-        painted = ordered_map(self._outcomes, range(len(self.truth.tiles)), self.workers)
-        tiles = zip(self.truth.tiles, painted, strict=True)
-        write_cog(
-            path, self.grid, tiles, lambda file: file.write_colormap(1, colours), self.workers
+        boxes = self.truth.tiles
+        tiles = ordered_map(
+            lambda at: compress(boxes[at], self._outcomes(at)), range(len(boxes)), self.workers
         )
+        write_cog(path, self.grid, tiles, lambda file: file.write_colormap(1, colours))
 
     def _masks(self, side: Components, tile: int) -> list[NDArray[np.bool_]]:
         return [

@@ -12,7 +12,7 @@ from rasterio.features import shapes
 from scipy import ndimage
 
 from landslip.datasets.fingerprint import STAMPED
-from landslip.datasets.ground import Ground, image_key, on_earth, on_map
+from landslip.datasets.ground import Ground, image_key, on_earth, on_map, past_180
 from landslip.imagery.box import Box
 from landslip.imagery.polygons import Polygons, in_crs
 from landslip.training.data.samples import TILE, Sample
@@ -35,7 +35,7 @@ def ground_of(samples: Sequence[Sample]) -> Ground:
             grounds.append(Ground(images={key: _outline(sample) if partly else None}))
     for crs, outlines in placed.items():
         polygons = Polygons(samples[0].example.image, np.array(outlines), crs)
-        grounds.append(Ground(tuple(map(_unwrapped, in_crs(polygons, CRS.from_epsg(4326))))))
+        grounds.append(Ground(tuple(map(past_180, in_crs(polygons, CRS.from_epsg(4326))))))
     return Ground.union(grounds)
 
 
@@ -55,8 +55,3 @@ def _outline(sample: Sample) -> Any:
         outline = shapely.union_all(pieces).simplify(1).buffer(1, join_style="mitre") & frame
     scale = np.divide(sample.grid.shape, sample.shape)[::-1]
     return on_map(shapely.transform(outline, lambda points: points * scale), sample.grid)
-
-
-def _unwrapped(shape: Any) -> Any:
-    """With longitudes that go on past 180°."""
-    return shapely.transform(shape, lambda x, y: (np.unwrap(x, period=360), y), interleaved=False)
