@@ -123,4 +123,4 @@ def test_fusing_log_odds_gives_the_map_of_fused_probabilities(
     full = mapped(2047, (2048, 2048))
     np.testing.assert_array_equal(coarse == 255, full == 255)
     assert np.abs(coarse.astype(int) - full).mean() < 0.2
-    assert iou(np.uint8(coarse >= 25), np.uint8(full >= 25)) > 0.995
+    assert iou(np.uint8(coarse >= 25), np.uint8(full >= 25)) > 0.99

@@ -10,7 +10,7 @@ from rasterio.features import rasterize, shapes
 from scipy import ndimage
 
 from landslip.imagery.grid import Grid
-from landslip.inventory import cog, components, outlines
+from landslip.inventory import components, outlines
 from landslip.inventory.components import Patch
 from landslip.inventory.contents import FILES
 from landslip.inventory.coverage import Coverage
@@ -62,7 +62,6 @@ def test_any_tiling_gives_the_regions_of_the_whole_array(shape, tile, density, m
         if seed % 2:  # as a large scene goes
             patch.setattr(components, "KEPT_RUNS", 50)
             patch.setattr(outlines, "BATCH", 20)
-            patch.setattr(cog, "IN_MEMORY", 0)
         _, mask, polygons, fields = inventory(percent, None, criteria, tile, workers=2)
 
     labels, count = ndimage.label((percent >= 50) & (percent != 255))

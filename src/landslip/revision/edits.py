@@ -73,7 +73,9 @@ class Editor:
         status[there & ~same] = np.where(was[there & ~same] == DRAWN, DRAWN, EDITED)
         final = np.where(there, np.append(ids_of(known), 0)[found], 0)
         status[np.isin(final, list(drafts))] = UNCHECKED
-        back = self._place_strangers(rows, known, rejected, ~there, final, status)
+        back = self._place_strangers(
+            rows, known, rejected, ~there, final, status, set(final[same].tolist())
+        )
 
         struck = (stated == REJECTED) | (there & np.isin(final, ids_of(now_rejected)))
         if len(drawn_out := self.shapes(REJECTED, now_rejected.fids[ids_of(now_rejected) == 0])):
@@ -176,6 +178,7 @@ class Editor:
         strange: NDArray[np.bool_],
         final: Integers,
         status: NDArray[Any],
+        intact: Collection[int],
     ) -> NDArray[np.bool_]:
         """Fill in the statuses of rows that are no known landslide, and any ids that they keep.
 
@@ -208,7 +211,8 @@ class Editor:
             ):
                 final[row] = id
             else:
-                part = id in parents and _overlap(shape, parents[id]) > MOSTLY * shape.area
+                split = id in parents and id not in intact
+                part = split and _overlap(shape, parents[id]) > MOSTLY * shape.area
                 drawn = not part or known["status"][ids_of(known) == id][0] == DRAWN
                 status[row] = DRAWN if drawn else EDITED
             used.add(int(final[row]))
