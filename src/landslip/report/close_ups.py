@@ -9,7 +9,8 @@ from landslip.imagery.backdrop import Backdrop
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.report.layers import Rings
-from landslip.report.pages import inline_picture
+from landslip.report.light import Light
+from landslip.report.pages import encoded, inline
 
 SIDE, LEAST_SIDE = 400, 64
 MARGIN = 1.5
@@ -25,9 +26,12 @@ class CloseUp(NamedTuple):
 
 
 def close_up(
-    grid: Grid, polygon: Any, thumbnail: PIL.Image.Image, scene: Backdrop | None
+    grid: Grid, polygon: Any, thumbnail: PIL.Image.Image, scene: Backdrop | None, light: Light
 ) -> CloseUp:
-    """It is cut from the thumbnail where that is fine enough, or where the scene is gone."""
+    """It is cut from the thumbnail where that is fine enough, or where the scene is gone.
+
+    The thumbnail has been given `light` already.
+    """
     left, top, right, bottom = polygon.bounds
     side = max(LEAST_SIDE, round(MARGIN * max(right - left, bottom - top)))
     shape = min(side, grid.shape[0]), min(side, grid.shape[1])
@@ -40,16 +44,17 @@ def close_up(
         upright = box.flipped(grid.shape[0]) if grid.south_up else box
         corners = np.reshape(upright, (2, 2))[:, ::-1] * thumbnail.size / grid.shape[::-1]
         height, width = (max(1, length * min(side, SIDE) // side) for length in shape)
-        pixels = np.asarray(thumbnail.resize((width, height), box=tuple(corners.flat)))
+        image = thumbnail.resize((width, height), box=tuple(corners.flat))
     else:
         pixels = scene.picture(SIDE, box)[:: -1 if grid.south_up else 1]
+        image = light.on(PIL.Image.fromarray(pixels))
 
     rings = Rings.of(np.array([polygon]), MOST_POINTS)
     points = (rings.points - [box.left, box.top]).round(1)
     if grid.south_up:
         points[:, 1] = shape[0] - points[:, 1]
     outline = "".join(
-        f"M{' '.join(f'{value:g}' for value in ring.flat)}Z"
+        f"M{' '.join(map(str, ring.ravel().tolist()))}Z"
         for ring in np.split(points, rings.sizes.cumsum()[:-1])
     )
-    return CloseUp(box, inline_picture(pixels), outline)
+    return CloseUp(box, inline(encoded(image, fine=True), "jpeg"), outline)

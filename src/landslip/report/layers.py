@@ -1,5 +1,6 @@
 """The layers of the report's map, each kept within a budget of bytes whatever the scene."""
 
+import io
 from math import sqrt
 from typing import Any, NamedTuple
 
@@ -12,9 +13,12 @@ from landslip.detection.probability import NO_DATA
 from landslip.imagery.grid import Grid
 from landslip.imagery.values import shrunk
 from landslip.inventory.rasters import ProbabilityFile
+from landslip.report.light import Light
 from landslip.report.pages import encoded, inline_palette
 
 THUMBNAIL_BYTES = 3_750_000
+FINE_PIXELS = 1_200_000
+"""Up to so many, a picture is looked at enlarged, and JPEG must not blur its colours."""
 PROBABILITY_SIDE = 2048
 MOST_POINTS = 350_000
 
@@ -41,9 +45,23 @@ def inline_probability(probability: ProbabilityFile) -> str:
 
 
 def as_thumbnail(picture: NDArray[np.uint8], grid: Grid) -> bytes:
-    """A picture of a whole scene as an upright JPEG, shrunk until the report has room for it."""
+    """A picture of a whole scene as an upright JPEG, brightened if it is dark."""
     image = PIL.Image.fromarray(picture[::-1] if grid.south_up else picture)
-    while len(content := encoded(image)) > THUMBNAIL_BYTES:
+    return _within_budget(image, Light.suiting(image))
+
+
+def lit(thumbnail: bytes) -> tuple[bytes, Light]:
+    """With the light that it has. One that notes none, as in release 0.2, is given it now."""
+    image = PIL.Image.open(io.BytesIO(thumbnail))
+    if light := Light.noted_in(image):
+        return thumbnail, light
+    light = Light.suiting(image)
+    return thumbnail if light == Light() else _within_budget(image, light), light
+
+
+def _within_budget(image: PIL.Image.Image, light: Light) -> bytes:
+    image, fine = light.on(image), image.width * image.height <= FINE_PIXELS
+    while len(content := encoded(image, fine=fine, note=light.note)) > THUMBNAIL_BYTES:
         scale = 0.9 * sqrt(THUMBNAIL_BYTES / len(content))
         size = max(1, int(scale * image.width)), max(1, int(scale * image.height))
         image = image.resize(size, PIL.Image.Resampling.BOX)

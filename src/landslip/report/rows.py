@@ -1,0 +1,50 @@
+"""The landslides as the report needs them, whatever types a GIS has given their columns."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from landslip.inventory.geopackage import Table
+from landslip.inventory.landslides import Fields
+from landslip.inventory.layers import OWN_FIELDS
+
+_TRUTHS = {"true": 1, "t": 1, "yes": 1, "false": 0, "f": 0, "no": 0}
+_DAY = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)")
+
+
+def typed(rows: Table) -> Fields:
+    """Landslip's own fields: numbers, with NaN for null, and text, with '' for null."""
+    readers: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {"TEXT": _texts, "DATE": _days}
+    return {name: readers.get(kind, _numbers)(rows[name]) for name, kind in OWN_FIELDS.items()}
+
+
+def _numbers(values: NDArray[Any]) -> NDArray[np.float64]:
+    def number(value: object) -> float:
+        text = str(value).strip().lower()
+        try:
+            return float(_TRUTHS.get(text, text.replace(",", ".")))
+        except ValueError:
+            return np.nan
+
+    try:
+        numbers = values.astype(float)
+    except ValueError:
+        numbers = np.array(list(map(number, values)), float)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _texts(values: NDArray[Any]) -> NDArray[Any]:
+    return np.array(["" if value is None else str(value) for value in values.tolist()], object)
+
+
+def _days(values: NDArray[Any]) -> NDArray[Any]:
+    def day(text: str) -> str:
+        found = _DAY.match(text)
+        return "-".join(found.groups()) if found else text
+
+    texts = _texts(values).tolist()
+    days = {text: day(text) for text in set(texts)}
+    return np.array([days[text] for text in texts], object)
