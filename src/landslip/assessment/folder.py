@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from landslip.errors import OutputError
 from landslip.files import StrPath, working_in, write_json
-from landslip.report.scores import write_scores_report
+from landslip.imagery.grid import Grid
+from landslip.report.error_maps import Picture
+from landslip.report.scores import Scored, write_scores_report
 from landslip.scoring.agreement import Agreement
 from landslip.scoring.counts import Counts
 from landslip.scoring.metrics import Scores, summarise
@@ -27,20 +29,29 @@ class Measured(NamedTuple):
     trained: Counts | None
 
 
-class Assessment:
-    """`images` holds each one's group and name."""
+class Subject(NamedTuple):
+    """An image that is scored."""
 
+    group: str
+    name: str
+    picture: Picture | None
+    command: str
+    """It maps the image at the threshold that is written after it."""
+
+
+class Assessment:
     def __init__(
         self,
-        images: Sequence[tuple[str, str]],
+        images: Sequence[Subject],
         match: float,
         output: StrPath | None,
         overwrite: bool,
     ) -> None:
-        self._groups, self._match = [group for group, _ in images], match
+        self._images, self._match = images, match
+        self._grids: dict[int, Grid] = {}
         self._folder = None if output is None else Path(output)
         self._stage = Path(output or "", ".scores.work")
-        names = ["_".join(filter(None, [*group.split("/"), name])) for group, name in images]
+        names = ["_".join(filter(None, [*own.group.split("/"), own.name])) for own in images]
         often = Counter(name.casefold() for name in names)
         self._names = [
             n if often[n.casefold()] == 1 else f"{n}_{at}" for at, n in enumerate(names, 1)
@@ -66,6 +77,7 @@ class Assessment:
     def measure(self, image: int, agreement: Agreement) -> Measured:
         if self._folder:
             agreement.write_map(self._stage / self._maps[image])
+            self._grids[image] = agreement.grid
         trained = agreement.trained and agreement.on(True).counts(self._match, curve=True)
         if not trained or not trained.scored:
             return Measured(agreement.counts(self._match, curve=True), None)
@@ -76,7 +88,7 @@ class Assessment:
         return Measured(replace(unseen, unscored=unscored), replace(trained, unscored=0))
 
     def finish(self, measured: Sequence[Measured], title: str) -> Scores:
-        grouped = list(zip(self._groups, measured, strict=True))
+        grouped = [(image.group, own) for image, own in zip(self._images, measured, strict=True)]
         scores = summarise([(group, own.unseen) for group, own in grouped if own.unseen])
         if trained := [(group, own.trained) for group, own in grouped if own.trained]:
             scores["trained_on"] = summarise(trained)
@@ -87,12 +99,20 @@ class Assessment:
                 )
         scores["match_iou"] = self._match
         if self._folder:
-            maps = [self._stage / name for name in self._maps]
-            counts = [sum(filter(None, own), Counts()) for own in measured]
-            images = list(zip(self._names, maps, counts, strict=True))
-            write_scores_report(self._stage / PAGE, title, scores, images)
+            images = [self._scored(image, own) for image, own in enumerate(measured)]
+            commands = list(dict.fromkeys(image.command for image in self._images))
+            write_scores_report(self._stage / PAGE, title, scores, images, commands)
             write_json(self._stage / FIGURES, scores)
             for name in (*self._maps, FIGURES, PAGE):
                 (self._stage / name).replace(self._folder / name)
             scores["report"] = str(self._folder / PAGE)
         return scores
+
+    def _scored(self, image: int, measured: Measured) -> Scored:
+        return Scored(
+            self._names[image],
+            self._stage / self._maps[image],
+            self._grids[image],
+            sum(filter(None, measured), Counts()),
+            self._images[image].picture,
+        )

@@ -1,19 +1,24 @@
 """Scoring stored results, and scoring a model, against references."""
 
 import logging
+import os
+import shlex
+import subprocess
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from landslip.assessment.folder import Assessment, Measured
+from landslip.assessment.folder import Assessment, Measured, Subject
 from landslip.datasets.folders import DatasetSettings, find_examples
 from landslip.datasets.ground import Ground
 from landslip.detection.detector import Detector
 from landslip.detection.hardware import open_engine
 from landslip.imagery.overlay import PolygonOverlay
 from landslip.imagery.raster import gdal_settings
+from landslip.inventory.contents import FILES
 from landslip.inventory.landslides import Criteria, require_metres
 from landslip.model.file import load_model
 from landslip.options import (
@@ -28,6 +33,8 @@ from landslip.options import (
 from landslip.parallel import ordered_map
 from landslip.pipeline.provenance import describe
 from landslip.progress import Progress, tracked
+from landslip.report.error_maps import picture_in_result, picture_in_scene
+from landslip.scoring.comparison import Comparison
 from landslip.scoring.evaluation import Case, over_cases
 from landslip.scoring.metrics import Scores
 from landslip.scoring.results import find_comparisons
@@ -43,7 +50,7 @@ def score_results(
         pairs = find_comparisons(
             prediction, truth, DatasetSettings.of(keywords), threshold is not None
         )
-        assessment = _assessment([(pair.group, pair.name) for pair in pairs], keywords)
+        assessment = _assessment(list(map(_subject, pairs)), keywords)
 
         def measure(image: int) -> Measured:
             with pairs[image].agreement(threshold, threads if len(pairs) == 1 else 1) as agreement:
@@ -80,7 +87,14 @@ def evaluate_model(dataset: Path, keywords: Mapping[str, Any], progress: Progres
         labels = DataOptions.of(keywords).labels
         examples = find_examples(dataset, labels, DatasetSettings.of(keywords))
         numbers = {example.image: number for number, example in enumerate(examples)}
-        assessment = _assessment([(e.group, e.image.stem) for e in examples], keywords)
+        chosen = ("--model", detecting.model) if detecting.model else ()
+        command = _command("detect", "SCENE", "-o", "DIR", *chosen)
+        pictures = (partial(picture_in_scene, partial(e.open, card.band_spec)) for e in examples)
+        subjects = [
+            Subject(example.group, example.image.stem, picture, command)
+            for example, picture in zip(examples, pictures, strict=True)
+        ]
+        assessment = _assessment(subjects, keywords)
         engine = open_engine(model, card.windowing, hardware)
         detector = Detector(card, engine, hardware.threads, clouds=detecting.clouds == "auto")
         with assessment.writing():
@@ -92,6 +106,23 @@ def evaluate_model(dataset: Path, keywords: Mapping[str, Any], progress: Progres
     return scores
 
 
-def _assessment(images: Sequence[tuple[str, str]], keywords: Mapping[str, Any]) -> Assessment:
+def _subject(pair: Comparison) -> Subject:
+    result, command = pair.result, _command("vectorize", pair.prediction, "-o", "DIR")
+    if result:
+        revisable = (result / FILES["polygons"]).exists()
+        command = _command(
+            *(("update", result) if revisable else ("vectorize", result, "-o", "DIR"))
+        )
+    picture = partial(picture_in_result, result) if result else None
+    return Subject(pair.group, pair.name, picture, command)
+
+
+def _command(*words: object) -> str:
+    """As this system's shell wants it, and lacking only the threshold."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return join(["landslip", *map(str, words), "--threshold"])
+
+
+def _assessment(images: Sequence[Subject], keywords: Mapping[str, Any]) -> Assessment:
     match, overwrite = ScoreOptions.of(keywords).match_iou, OutputOptions.of(keywords).overwrite
     return Assessment(images, match, keywords["output"], overwrite)

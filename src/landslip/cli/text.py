@@ -96,7 +96,7 @@ def _scores(result: Result) -> str:
     lines = [f"{'':{width}}{'IoU':>11}{'Precision':>11}{'Recall':>11}{'F1':>11}"]
     for name, row in rows.items():
         lines.append(f"{name:{width}}" + "".join(f"{_figure(v):>11}" for v in row.values()))
-    objects = result["objects"]
+    objects, unmatched = result["objects"], result["unmatched"]
     lines += [
         "",
         f"Accuracy {_figure(result['accuracy'])}, kappa {_figure(result['kappa'])}, "
@@ -104,6 +104,9 @@ def _scores(result: Result) -> str:
         f"image{'s' * (result['images'] != 1)}.",
         f"Landslides: {objects['found']:,} found, {objects['missed']:,} missed, "
         f"{objects['false']:,} false; {objects['split']:,} split, {objects['merged']:,} merged.",
+        f"  Of the false, {unmatched['false_alarms']:,} are false alarms, and "
+        f"{unmatched['on_landslides']:,} lie mostly on real landslides but match none.",
+        f"  Of the missed, {unmatched['mostly_mapped']:,} are mostly mapped but match none.",
         *(
             f"  {size['label']}: {size['found']:,} of {size['landslides']:,} found"
             for size in result["sizes"]
@@ -116,6 +119,13 @@ def _scores(result: Result) -> str:
             f"Average precision {_figure(curve['average_precision'])}. The best threshold here is "
             f"{curve['best_threshold']}, for an IoU of {_figure(curve['best_iou'])}."
         )
+        if scored := curve["scored_threshold"]:
+            lines[-1] += f" It was scored at {scored}, for {_figure(curve['scored_iou'])}."
+        # The best on ground that was trained on is no advice, and those scores have no match_iou.
+        if "match_iou" in result and scored != curve["best_threshold"]:
+            lines.append(
+                f"To apply the best: landslip update RESULT --threshold {curve['best_threshold']}"
+            )
     if result["unscored_pixels"]:
         lines.append(f"{result['unscored_pixels']:,} pixels had no data or were left out.")
     return "\n".join(lines)

@@ -52,6 +52,8 @@ class Chart:
     notes: Sequence[str]
     """What each dot stands for."""
     dashed: bool = False
+    marks: Sequence[tuple[float, float, str]] = ()
+    """Points that are ringed and named."""
 
 
 def _placed(across: Axis, up: Axis, x: ArrayLike, y: ArrayLike) -> Points:
@@ -86,4 +88,6 @@ def precision_recall(curve: dict[str, Any]) -> Chart:
     ]
     marked = [row for row in rows if round(100 * row[2]) % 10 == 0]
     line, dots = ([row[:2] for row in own] for own in (rows, marked))
-    return Chart(across, up, line, dots, [f"Threshold {row[2]:g}" for row in marked])
+    names = {curve["scored_threshold"]: "scored", curve["best_threshold"]: "best"}
+    marks = [(x, y, f"{own:g}, {names[own]}") for x, y, own in rows if own in names]
+    return Chart(across, up, line, dots, [f"Threshold {row[2]:g}" for row in marked], marks=marks)

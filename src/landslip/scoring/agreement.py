@@ -30,6 +30,8 @@ class Agreement:
     workers: int
     trained: PolygonOverlay | None = None
     """The ground that the result's model was trained on."""
+    threshold: float | None = None
+    """That at which the prediction was made from the probability."""
 
     def on(self, trained: bool) -> "Agreement":
         """With the reference known only on that ground, or only off it."""
@@ -47,8 +49,9 @@ class Agreement:
         counts = count(self.prediction, self.truth, self.grid, match, self.workers)
         if not curve or self.probability is None:
             return counts
+        thresholds = (self.threshold,) if self.threshold else ()
         tiles = ordered_map(self._histogram, range(len(self.truth.tiles)), self.workers)
-        return replace(counts, histogram=sum(tiles, counts.histogram))
+        return replace(counts, histogram=sum(tiles, counts.histogram), thresholds=thresholds)
 
     def write_map(self, path: Path) -> None:
         colours = {value: (*rgb, 255) for value, rgb in enumerate(OUTCOMES.values(), 1)}

@@ -47,6 +47,12 @@ class Comparison:
         file = file_of(self.prediction)
         return file.resolve().parent.name if file.name in FILES.values() else file.stem
 
+    @property
+    def result(self) -> Path | None:
+        """The folder of the result that the prediction is a file of."""
+        file = file_of(self.prediction)
+        return file.parent if summary_beside(file) else None
+
     @contextmanager
     def agreement(self, threshold: float | None, workers: int) -> Iterator[Agreement]:
         grid = self._grid()
@@ -69,13 +75,16 @@ class Comparison:
             if self.prediction_encoding is None:
                 assert stored is not None
                 own, min_area = stored.criteria
-                criteria = Criteria(threshold=threshold or own, min_area=min_area)
+                threshold = threshold or own
+                criteria = Criteria(threshold=threshold, min_area=min_area)
                 predicted = Landslides.find(stored, criteria, workers).components
             else:
                 predicted = components(self.prediction, self.prediction_encoding)
+                summary = summary_beside(self.prediction) if stored else None
+                threshold = summary["threshold"] if summary else None
             truth = components(self.truth, self.truth_encoding)
             trained = trained_part(self.prediction, grid)
-            yield Agreement(grid, predicted, truth, stored, workers, trained)
+            yield Agreement(grid, predicted, truth, stored, workers, trained, threshold)
 
     def _probability(self) -> Path | None:
         """The prediction itself, or the probability from which it was made."""

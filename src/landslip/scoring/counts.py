@@ -35,6 +35,10 @@ class Counts:
     false: int = 0
     split: int = 0
     merged: int = 0
+    on_landslides: int = 0
+    """Of the false, those of which half or more is landslide."""
+    mostly_mapped: int = 0
+    """Of the missed, those of which half or more is predicted."""
     predicted_m2: float = 0
     true_m2: float = 0
     """Both are NaN where the pixel size is unknown."""
@@ -42,6 +46,8 @@ class Counts:
     """For each unit and class of size: true landslides that were missed, and found."""
     histogram: Integers = field(default_factory=lambda: np.zeros((2, 101), np.int64))
     """Pixels of each percent, on background and on landslide, if there is a probability."""
+    thresholds: tuple[float, ...] = ()
+    """That which the prediction was made at, for each image that has a probability."""
 
     @property
     def scored(self) -> int:
@@ -76,7 +82,13 @@ def count(
     pairs = csr_array(
         (shared[near], (true[near], predicted[near])), (len(true_size), len(predicted_size))
     )
-    found = maximum_bipartite_matching(pairs, perm_type="column")[1:] >= 0
+    partners = maximum_bipartite_matching(pairs, perm_type="column")
+    found = partners[1:] >= 0
+
+    def mostly_shared(ids: Integers, size: NDArray[np.number], matched: Integers) -> int:
+        mostly = (size > 0) & (2 * np.bincount(ids[both], shared[both], len(size)) >= size)
+        mostly[matched] = False
+        return int(mostly.sum())
 
     def holding_several(whole: Integers, part_size: NDArray[np.number]) -> int:
         return int(np.count_nonzero(np.bincount(whole[both & (2 * shared >= part_size)]) > 1))
@@ -98,6 +110,8 @@ def count(
         false=int(np.count_nonzero(predicted_size[1:]) - found.sum()),
         split=holding_several(true, predicted_size[predicted]),
         merged=holding_several(predicted, true_size[true]),
+        on_landslides=mostly_shared(predicted, predicted_size, partners[partners >= 0]),
+        mostly_mapped=mostly_shared(true, true_size, np.flatnonzero(partners >= 0)),
         predicted_m2=float(predicted_areas.sum()) if grid.measurable else np.nan,
         true_m2=float(true_areas.sum()) if grid.measurable else np.nan,
         sizes=sizes,

@@ -49,7 +49,9 @@ class Case:
         grid = self.scene.grid
         predicted = Landslides.find(self.probability, criteria, self.workers).components
         truth = Components.find(lambda box: Tile(*self.labels.read(box)), grid.shape, self.workers)
-        return Agreement(grid, predicted, truth, self.probability, self.workers)
+        return Agreement(
+            grid, predicted, truth, self.probability, self.workers, threshold=criteria.threshold
+        )
 
     def counts(self, criteria: Criteria) -> Counts:
         return self.agreement(criteria).counts()

@@ -8,6 +8,7 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
+from landslip.inventory.landslides import Criteria
 from landslip.scoring.counts import SIZES, UNITS, Counts
 
 
@@ -29,6 +30,8 @@ class Scores(TypedDict):
     kappa: float | None
     per_image: ClassMetrics
     objects: dict[str, int]
+    unmatched: dict[str, int]
+    """The `false` and the `missed` objects, each by whether they lie mostly on the other side's."""
     sizes: list[dict[str, Any]]
     area: dict[str, float | None]
     curve: dict[str, Any] | None
@@ -98,6 +101,8 @@ def _curve(total: Counts) -> dict[str, Any] | None:
     rows = [class_metrics(h, f, hits[0] - h) for h, f in zip(hits, false, strict=True)]
     gains = total.histogram[1] / hits[0]
     best = max(range(1, 101), key=lambda percent: (rows[percent]["iou"], -abs(percent - 50)))
+    scored = total.thresholds[0] if len(set(total.thresholds)) == 1 else None
+    at = Criteria(threshold=scored, min_area=0).percent if scored else None
     return {
         "thresholds": [percent / 100 for percent in range(101)],
         "precision": [row["precision"] for row in rows],
@@ -105,6 +110,8 @@ def _curve(total: Counts) -> dict[str, Any] | None:
         "average_precision": float(gains @ [row["precision"] or 0 for row in rows]),
         "best_threshold": best / 100,
         "best_iou": rows[best]["iou"],
+        "scored_threshold": scored,
+        "scored_iou": rows[at]["iou"] if at else None,
     }
 
 
@@ -129,6 +136,12 @@ def summarise(images: Sequence[tuple[str, Counts]]) -> Scores:
         "per_image": _mean([class_metrics(c.tp, c.fp, c.fn) for _, c in images], needed=1),
         "objects": {
             key: getattr(total, key) for key in ("found", "missed", "false", "split", "merged")
+        },
+        "unmatched": {
+            "false_alarms": total.false - total.on_landslides,
+            "on_landslides": total.on_landslides,
+            "missed_outright": total.missed - total.mostly_mapped,
+            "mostly_mapped": total.mostly_mapped,
         },
         "sizes": _by_size(total),
         "area": _area(total),
