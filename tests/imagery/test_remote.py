@@ -26,6 +26,7 @@ from landslip.imagery.products import find_sources
 from landslip.imagery.scene import open_scene
 from landslip.imagery.source import Source
 from landslip.imagery.urls import linked, path_of
+from landslip.imagery.vsicurl import forget_cached
 from landslip.options import ReadOptions
 from tests.helpers import (
     PLAIN,
@@ -124,16 +125,18 @@ def test_every_input_may_be_remote(tmp_path, server, served, hillside):
     assert one(server.url("scene.tif"), tmp_path / "remote", **urls)["skipped"]
     truth = write_raster(folder / "truth.tif", np.uint8(hillside[1]))
     scores = [landslip.score(local["folder"], own) for own in (truth, server.url("truth.tif"))]
-    assert scores[0]["iou"] == scores[1]["iou"] > 0
+    assert scores[0]["landslide"]["iou"] == scores[1]["landslide"]["iou"] > 0
 
 
-def test_sidecars_zips_band_files_and_mosaics(server, hillside):
+def test_sidecars_zips_band_files_and_mosaics(server, hillside, caplog):
     pixels, folder = hillside[0], server.folder
     with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False):
         file = write_raster(folder / "masked.tif", pixels, mask=~hillside[1])
     assert file.with_suffix(".tif.msk").exists()
     assert same(pixels_at(server.url("masked.tif")), read_whole(file))
     write_raster(folder / "placed.png", pixels)
+    cuts = iter(["cut"] * 3)
+    server.fault = lambda r: next(cuts, None) if r.path.endswith("g.aux.xml") and r.range else None
     assert landslip.inspect(server.url("placed.png"))["pixel_size_m"] == pytest.approx(1, 0.01)
 
     names = [f"T48RUU_20240403T033539_{band}.tif" for band in ("B04", "B03", "B02")]
@@ -146,6 +149,8 @@ def test_sidecars_zips_band_files_and_mosaics(server, hillside):
         rasterio.shutil.copy(dataset, folder / "stack.vrt", driver="VRT")
     assert same(pixels_at(server.url("stack.vrt")), expected)
     server.token = TOKEN
+    pixels_at(server.url("masked.tif"))
+    assert "masked.tif.msk beside it, which cannot be read with a token" in caplog.text
     assert same(pixels_at(server.url("product.zip")), expected)
     assert same(pixels_at([server.url(name) for name in names]), expected)
 
@@ -244,6 +249,7 @@ def test_it_resumes_and_never_tells_the_token(
 
     def end(stage, done, total):
         if (stage, done) == ("Detecting", 5):
+            forget_cached()  # as if the scene were too large for GDAL to have read it all ahead
             server.token = "renewedSECRET" if ending == "expire" else TOKEN
             server.fault = lambda request: "cut" if ending == "cut" else None
             if ending == "stop":

@@ -32,6 +32,10 @@ Dataset = Any
 """An open rasterio dataset; rasterio has no type information."""
 
 
+REMOTE_DRIVERS = "GTiff", "JP2", "JPEG", "PNG", "VRT"
+"""Those that report a failed read. ENVI's and ERDAS's carry on with what they have."""
+
+
 def gdal_options() -> AbstractContextManager[Any]:
     """GDAL's settings, which a thread must take for itself unless the main one has."""
     return rasterio.Env(
@@ -92,12 +96,12 @@ def _open_remote(path: Path, options: dict[str, Any]) -> Dataset:
         prepare(path)
         dataset = _upright(path, options)
         # GDAL fetches these when they are first asked for, and that is not to happen unwatched.
-        _ = dataset.mask_flag_enums, dataset.count and dataset.overviews(1), dataset.tags()
+        strictly(lambda: (dataset.mask_flag_enums, dataset.count and dataset.overviews(1)))
         return dataset
 
     if path.suffix.lower() not in HDF5_SUFFIXES:
-        dataset = persistently(lambda: strictly(opened), [path])
-        if dataset.driver not in ("ENVI", "EHdr"):  # their readers give zeros for what they miss
+        dataset = persistently(opened, [path])
+        if dataset.driver.startswith(REMOTE_DRIVERS):
             return dataset
         dataset.close()
     raise SceneError(

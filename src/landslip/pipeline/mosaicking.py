@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 
 from landslip.detection.detector import Detector, working_shape
-from landslip.detection.mosaic import Layer, Mosaic
+from landslip.detection.mosaic import RIM, Layer, Mosaic, as_layer
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
 from landslip.imagery.raster import gdal_options
@@ -43,6 +43,8 @@ class Mosaicker:
     """Whether anything is wanted in a box of the grid."""
     shape: Shape | None = None
     """The working shape of scenes with no pixel size."""
+    part: Box | None = None
+    """All of the grid that will be read."""
     resumed_blocks: int = 0
 
     def run(self, specs: Sequence[SceneSpec], shifts: Sequence[Shift] = ()) -> Mosaic:
@@ -80,7 +82,7 @@ class Mosaicker:
         progress: Progress,
     ) -> Layer | None:
         warp, path = Warp.between(spec.grid, self.grid, shift), self.scratch / f"{at}.tif"
-        whole = warp.under(self.grid.box)
+        whole = warp.under(self.part or self.grid.box)
         if whole.empty:
             return None
         part = cropped(warp.source, whole)
@@ -93,7 +95,8 @@ class Mosaicker:
             ]
             if not needed:
                 return None
-            within = [whole] if len(needed) == len(pieces) else needed
+            needed = [whole] if len(needed) == len(pieces) else needed
+            within = [box.grown(2 * RIM).overlap(spec.grid.box) for box in needed]
             spec = replace(spec, within=() if within == [spec.grid.box] else tuple(within))
             blocks = self.scratch / str(at)
             with closing(Scene(spec)) as scene:
@@ -102,7 +105,7 @@ class Mosaicker:
                 self.resumed_blocks += resumed
                 boxes = whole.tiles()
                 views = ordered_map(
-                    lambda box: None if fused.blank(box) else fused.view(box),
+                    lambda box: None if fused.blank(box) else as_layer(fused, box),
                     boxes,
                     detector.workers,
                 )
