@@ -1,15 +1,31 @@
+import io
+import json
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import PIL.Image
 import pytest
 import shapely
+from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
+from rasterio.crs import CRS
 
 import landslip
+from landslip.files import sha256
 from landslip.imagery.grid import Grid
-from landslip.report import layers
+from landslip.imagery.warping import frame
+from landslip.inventory.coverage import MAPPED, Coverage, Part
+from landslip.inventory.result import open_result
+from landslip.model.file import BUNDLED
+from landslip.report import layers, pages
 from landslip.report.charts import size_density
+from landslip.report.place import place_of
+from landslip.report.scene import kept_thumbnail, write_report
+from landslip.report.trust import NEW_EVENTS
+from tests.helpers import write_raster
 
 
 def test_the_page_is_self_contained_and_shows_the_totals(tmp_path, scene):
@@ -46,3 +62,89 @@ def test_outlines_keep_to_their_budget_and_every_landslide_keeps_its_shell(most)
     assert (rings.counts >= 1).all()
     assert len(rings.sizes) == rings.counts.sum()
     assert shapely.Polygon(rings.points[: rings.sizes[0]]).area > 0.95 * np.pi * 100**2
+
+
+def test_a_result_with_everything_names_no_folder(busy):
+    assert busy.parent.name not in (busy / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_figure_on_new_events_is_the_bundled_models_and_the_manuals():
+    figures = json.loads(NEW_EVENTS.read_text())
+    assert figures["sha256"] == sha256(BUNDLED)
+    manual = (Path(__file__).parents[2] / "docs/model.md").read_text(encoding="utf-8")
+    table = manual.partition("| Event |")[2].partition("\n\n")[0]
+    each = np.array(re.findall(r" m \| ([\d.]+) \|", table), float)
+    stated = [figures[key] for key in ("events", "mean_iou", "least_iou", "most_iou")]
+    assert stated == pytest.approx([len(each), each.mean(), each.min(), each.max()], abs=0.0051)
+
+
+@pytest.mark.parametrize(
+    ("other", "changes", "said", "unsaid"),
+    [
+        (False, {}, "56 %", "threshold|coarser"),
+        (False, {"threshold": 0.4}, "56 %.* threshold of 0.25, and this map's is 0.4", "coarser"),
+        (False, {"pixel_size_m": 10}, "56 %.* much coarser", "threshold"),
+        (True, {}, "Nothing is known", "%"),
+        (True, {"learning": {"iou_before": 0.4, "iou_after": 0.7}}, "70 %.*40 % before", "56"),
+        (True, {"learning": {"iou_before": None, "iou_after": 0.7}}, "70 %", "before"),
+        (True, {"learning": {"iou_before": None, "iou_after": None}}, "Too little", "%"),
+    ],
+)
+def test_a_figure_is_given_only_for_the_model_that_it_is_of(draft, other, changes, said, unsaid):
+    with open_result(draft) as result:
+        model = result.summary["model"] | ({"sha256": "0" * 64} if other else {})
+        write_report(replace(result, summary=result.summary | changes | {"model": model}))
+    page = (draft / "report.html").read_text(encoding="utf-8")
+    trust = " ".join(re.search('(?s)id="trust".*?</section>', page)[0].split())
+    assert re.search(said, trust)
+    assert not re.search(unsaid, trust)
+
+
+def brightness(jpeg):
+    return np.median(PIL.Image.open(io.BytesIO(jpeg)))
+
+
+def test_a_kept_picture_is_brightened_once(tmp_path, hillside):
+    landslip.detect(write_raster(tmp_path / "night.tif", hillside[0] // 20), tmp_path)
+    first = kept_thumbnail(tmp_path / "night")
+    assert 25 < brightness(first) < 60  # brightened as far as is allowed, and still dark
+    landslip.update(tmp_path / "night")
+    assert kept_thumbnail(tmp_path / "night") == first
+
+
+def test_a_dark_picture_of_an_old_report_is_brightened_once(hillside):
+    plain = pages.encoded(PIL.Image.fromarray(np.dstack(list(hillside[0] // 3))))
+    once = layers.lit(plain)
+    assert brightness(once[0]) > 3 * brightness(plain)
+    assert layers.lit(once[0]) == once
+
+
+def test_a_place_across_the_antimeridian():
+    grid = Grid((100, 100), Affine(0.01, 0, 179.75, 0, -0.01, -16), CRS.from_epsg(4326))
+    place = place_of(Coverage(grid, (Part(MAPPED, "Fiji", frame(grid.box)),)))
+    assert [" ".join(own.split()) for own in place] == [
+        "16.5000° S, 179.7500° W",
+        "17.0000° S to 16.0000° S",
+        "179.7500° E to 179.2500° W",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [(0, "0"), (1e-6, "under 0.01"), (0.0172, "1.7"), (0.999, "over 99"), (1, "100")],
+)
+def test_a_little_is_not_shown_as_none_nor_nearly_all_as_all(share, text):
+    assert pages.percent_text(share) == f"{text}\N{NO-BREAK SPACE}%"
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_compiled_templates_are_kept_if_they_can_be(tmp_path, monkeypatch, writable):
+    if writable:
+        (tmp_path / "__pycache__").mkdir()
+    monkeypatch.setattr(pages, "TEMPLATES", tmp_path / "templates")
+    monkeypatch.setattr("sys.dont_write_bytecode", False)
+    first, second = (pages._environment.__wrapped__() for _ in range(2))
+    first.get_template("chart.html")
+    if writable:
+        second.compile = None
+    assert second.get_template("chart.html").module.draw

@@ -40,7 +40,8 @@ def close_up(
     )
     box = Box.of(shape, *map(int, corner))
 
-    if scene is None or thumbnail.width * side >= grid.shape[1] * SIDE:
+    # The scene is shrunk by a whole factor, so it too may give only half of SIDE.
+    if scene is None or 2 * thumbnail.width * side >= grid.shape[1] * SIDE:
         upright = box.flipped(grid.shape[0]) if grid.south_up else box
         corners = np.reshape(upright, (2, 2))[:, ::-1] * thumbnail.size / grid.shape[::-1]
         height, width = (max(1, length * min(side, SIDE) // side) for length in shape)

@@ -26,7 +26,7 @@ SHADES = {
 }
 
 
-def shades_of(coverage: Coverage, checked: NDArray[Any]) -> dict[str, dict[str, list[int]]]:
+def shades_of(coverage: Coverage, checked: NDArray[Any]) -> dict[str, Any]:
     """The outline of each that there is, packed."""
     shapes = {
         state: [part.shape for part in coverage.parts if part.state == state] for state in SHADES

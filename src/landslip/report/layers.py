@@ -14,7 +14,7 @@ from landslip.imagery.grid import Grid
 from landslip.imagery.values import shrunk
 from landslip.inventory.rasters import ProbabilityFile
 from landslip.report.light import Light
-from landslip.report.pages import encoded, inline_palette
+from landslip.report.pages import as_base64, encoded, inline_palette
 
 THUMBNAIL_BYTES = 3_750_000
 FINE_PIXELS = 1_200_000
@@ -59,13 +59,30 @@ def lit(thumbnail: bytes) -> tuple[bytes, Light]:
     return thumbnail if light == Light() else _within_budget(image, light), light
 
 
+def is_fine(image: PIL.Image.Image) -> bool:
+    return image.width * image.height <= FINE_PIXELS
+
+
 def _within_budget(image: PIL.Image.Image, light: Light) -> bytes:
-    image, fine = light.on(image), image.width * image.height <= FINE_PIXELS
+    image, fine = light.on(image), is_fine(image)
     while len(content := encoded(image, fine=fine, note=light.note)) > THUMBNAIL_BYTES:
         scale = 0.9 * sqrt(THUMBNAIL_BYTES / len(content))
         size = max(1, int(scale * image.width)), max(1, int(scale * image.height))
         image = image.resize(size, PIL.Image.Resampling.BOX)
     return content
+
+
+def _ring_sizes(polygons: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Taking a polygon apart copies it, so that is done only to those that have several rings."""
+    simple = shapely.get_type_id(polygons) == shapely.GeometryType.POLYGON
+    several = ~simple | (shapely.get_num_interior_rings(polygons) > 0)
+    parts, owner = shapely.get_parts(polygons[several], return_index=True)
+    rings, part = shapely.get_rings(parts, return_index=True)
+    counts = np.ones(len(polygons), np.int64)
+    counts[several] = np.bincount(owner[part], minlength=several.sum())
+    sizes = shapely.get_num_coordinates(polygons).astype(np.int64).repeat(counts)
+    sizes[several.repeat(counts)] = shapely.get_num_coordinates(rings)
+    return counts, sizes
 
 
 class Rings(NamedTuple):
@@ -80,12 +97,10 @@ class Rings(NamedTuple):
         """Beyond `most` points, they are spaced out evenly, and holes that are too small go."""
         if not len(polygons):
             return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2)))
-        parts, owner = shapely.get_parts(polygons, return_index=True)
-        _, points, (starts, shells) = shapely.to_ragged_array(parts)
-        shells = shells[np.flatnonzero(np.diff(owner, prepend=-1, append=-1))]
-        sizes = np.diff(starts)
+        points, (counts, sizes) = shapely.get_coordinates(polygons), _ring_sizes(polygons)
         if len(points) <= most:
-            return cls(np.diff(shells), sizes, points)
+            return cls(counts, sizes, points)
+        shells, starts = (np.append(0, own.cumsum()) for own in (counts, sizes))
         edges = np.hypot(*np.diff(points, axis=0, prepend=points[:1]).T)
         edges[starts[:-1]] = 0
         walked = edges.cumsum()
@@ -98,11 +113,16 @@ class Rings(NamedTuple):
         counts, sizes = np.add.reduceat(shown, shells[:-1]), np.add.reduceat(kept, starts[:-1])
         return cls(counts, sizes[shown], points[kept])
 
-    def packed(self) -> dict[str, list[int]]:
-        """For JSON, with the points as steps in half pixels."""
-        steps = np.diff(np.rint(2 * self.points).astype(np.int64), axis=0, prepend=0)
+    def packed(self) -> dict[str, Any]:
+        """For JSON, with the points as steps in half pixels, of a byte each.
+
+        A step that is too long for that is -128, and is the next of `leaps`.
+        """
+        steps = np.diff(np.rint(2 * self.points).astype(np.int64), axis=0, prepend=0).ravel()
+        long = np.abs(steps) > 127
         return {
             "counts": self.counts.tolist(),
             "sizes": self.sizes.tolist(),
-            "steps": steps.ravel().tolist(),
+            "steps": as_base64(np.where(long, -128, steps).astype(np.int8).tobytes()),
+            "leaps": steps[long].tolist(),
         }

@@ -53,6 +53,7 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("landslip.report"),
         bytecode_cache=_Compiled(),
+        optimized=False,  # folding constants takes longer than it saves
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -63,6 +64,7 @@ def _environment() -> jinja2.Environment:
         "distance": distance_text,
         "number": "{:,.0f}".format,
         "percent": percent_text,
+        "rounded": lambda value, figures: float(f"{value:.{figures}g}"),
     }
     environment.globals |= {"verbatim": _verbatim, "swatch": _swatch}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
@@ -92,7 +94,7 @@ def encoded(
     image: PIL.Image.Image, kind: str = "jpeg", fine: bool = False, note: bytes = b""
 ) -> bytes:
     stored = io.BytesIO()
-    image.save(stored, kind, quality=80, subsampling=0 if fine else 2, comment=note)
+    image.save(stored, kind, quality=85 if fine else 80, subsampling=0 if fine else 2, comment=note)
     return stored.getvalue()
 
 

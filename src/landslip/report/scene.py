@@ -22,7 +22,7 @@ from landslip.inventory.vectors import positions
 from landslip.report import ground
 from landslip.report.charts import frequency_area
 from landslip.report.close_ups import CloseUp, close_up
-from landslip.report.layers import RAMP, Rings, as_thumbnail, inline_probability, lit
+from landslip.report.layers import RAMP, Rings, as_thumbnail, inline_probability, is_fine, lit
 from landslip.report.light import Light
 from landslip.report.pages import inline, write_page
 from landslip.report.place import crs_name, north_of, period_of, place_of
@@ -136,7 +136,9 @@ def _doubtful(fields: Fields, by_size: NDArray[np.int64]) -> NDArray[np.int64]:
 def _close_ups(
     result: Result, polygons: dict[int, Any], thumbnail: bytes, light: Light
 ) -> dict[int, CloseUp]:
-    picture, scene = PIL.Image.open(io.BytesIO(thumbnail)), result.imagery() if polygons else None
+    picture = PIL.Image.open(io.BytesIO(thumbnail))
+    enough = picture.size == result.grid.shape[::-1] and is_fine(picture)
+    scene = None if enough or not polygons else result.imagery()
     with closing(scene) if scene else nullcontext():
         # A PNG or a JPEG can be decoded only from the top down.
         downwards = sorted(polygons, key=lambda at: polygons[at].bounds[1])

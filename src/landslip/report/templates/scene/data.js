@@ -1,9 +1,8 @@
 // The landslides' fields, and how each is written. A row is a place in every column.
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-for (const each of data.columns) {
-  each.values = new Float64Array(Uint8Array.from(atob(each.values), (byte) => byte.charCodeAt(0)).buffer);
-}
+const unpacked = (Kind, base64) => new Kind(Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0)).buffer);
+for (const each of data.columns) each.values = unpacked(Float64Array, each.values);
 const column = (name) => data.columns.find((each) => each.name === name);
 
 const HEMISPHERES = { latitude: "NS", longitude: "EW" };

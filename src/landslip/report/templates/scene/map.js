@@ -39,9 +39,11 @@ const Scale = L.Control.Scale.extend({
 });
 new Scale({ imperial: false, maxWidth: 140 }).addTo(map);
 
-function* polygons({ counts, sizes, steps }) {
-  let [x, y, at, ring] = [0, 0, 0, 0];
-  const point = () => place((x += steps[at++]) / 2, (y += steps[at++]) / 2);
+function* polygons({ counts, sizes, steps, leaps }) {
+  const bytes = unpacked(Int8Array, steps);
+  let [x, y, at, leap, ring] = [0, 0, 0, 0, 0];
+  const step = () => (bytes[at++] === -128 ? leaps[leap++] : bytes[at - 1]);
+  const point = () => place((x += step()) / 2, (y += step()) / 2);
   for (const count of counts) {
     yield Array.from({ length: count }, () => Array.from({ length: sizes[ring++] }, point));
   }
