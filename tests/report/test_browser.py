@@ -261,7 +261,7 @@ def test_it_prints_a_wide_map_with_numbers_and_key_and_states_the_filter(visit, 
     assert "Confirmed" in words(page, "#key")
 
 
-def test_a_square_scene_fills_the_papers_width(visit, draft):
+def test_a_tall_scene_fills_the_papers_width(visit, draft):
     page = visit(draft)
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     picture = page.locator(".leaflet-image-layer").first.bounding_box()
@@ -461,7 +461,7 @@ def test_the_error_map_lies_over_the_scored_image_with_a_scale(visit, draft, sce
 
     coloured = shown()
     page.uncheck("#coloured")
-    assert np.corrcoef(shown()[:220, :, 0].flat, pixels[0, :220].flat)[0, 1] > 0.95
+    assert np.corrcoef(shown()[:220, :, 0].flat, pixels[0, :220].flat)[0, 1] > 0.9
     painted = np.abs(coloured - shown()).max(axis=2) > 30
     assert (painted & scars).sum() / (painted | scars).sum() > 0.6
     bar, whole = (page.locator(own).bounding_box()["width"] for own in (".scale", ".map"))

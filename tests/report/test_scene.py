@@ -17,7 +17,6 @@ import landslip
 from landslip.files import sha256
 from landslip.imagery.grid import Grid
 from landslip.imagery.warping import frame
-from landslip.inventory.coverage import MAPPED, Coverage, Part
 from landslip.inventory.result import open_result
 from landslip.model.file import BUNDLED
 from landslip.report import layers, pages
@@ -121,7 +120,7 @@ def test_a_dark_picture_of_an_old_report_is_brightened_once(hillside):
 
 def test_a_place_across_the_antimeridian():
     grid = Grid((100, 100), Affine(0.01, 0, 179.75, 0, -0.01, -16), CRS.from_epsg(4326))
-    place = place_of(Coverage(grid, (Part(MAPPED, "Fiji", frame(grid.box)),)))
+    place = place_of(frame(grid.box), grid)
     assert [" ".join(own.split()) for own in place] == [
         "16.5000° S, 179.7500° W",
         "17.0000° S to 16.0000° S",

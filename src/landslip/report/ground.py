@@ -8,10 +8,13 @@ import shapely
 from numpy.typing import NDArray
 
 from landslip.imagery.box import Box
-from landslip.imagery.warping import box_around
+from landslip.imagery.grid import Grid
+from landslip.imagery.warping import box_around, frame
 from landslip.inventory import style
 from landslip.inventory.coverage import CLOUDY, EXCLUDED, MAPPED, UNIMAGED, Coverage, areal
 from landslip.inventory.layers import CHECKED
+from landslip.inventory.rasterized import area_of
+from landslip.inventory.runs import NO_RUNS, Runs, pitch_of
 from landslip.inventory.summary import SceneFacts, Summary, scenes_of
 from landslip.report.layers import Rings
 
@@ -28,23 +31,29 @@ SHADES = {
 
 def shades_of(coverage: Coverage, checked: NDArray[Any]) -> dict[str, Any]:
     """The outline of each that there is, packed."""
-    shapes = {
-        state: [part.shape for part in coverage.parts if part.state == state] for state in SHADES
+    shapes = {state: coverage.ground(state) for state in style.OF_STATE}
+    shapes[CHECKED] = areal(shapely.union_all(shapely.make_valid(checked)))
+    return {
+        state: Rings.of(np.array([shape]), MOST_POINTS).packed()
+        for state, shape in shapes.items()
+        if not shape.is_empty
     }
-    if len(checked):
-        shapes[CHECKED] = [areal(shapely.union_all(shapely.make_valid(checked)))]
-    wholes = {
-        state: shapely.multipolygons(parts)
-        for state, own in shapes.items()
-        if len(parts := shapely.get_parts(own))
-    }
-    return {state: Rings.of(np.array([own]), MOST_POINTS).packed() for state, own in wholes.items()}
+
+
+def hull_of(runs: Runs, grid: Grid) -> Any:
+    """The convex hull of some pixels, or of the grid if there are none."""
+    if not len(runs.ids):
+        return frame(grid.box)
+    rows, columns = np.divmod(np.append(runs.starts, runs.stops), pitch_of(grid.shape[1]))
+    corners = np.column_stack([np.tile(columns, 2), np.append(rows, rows + 1)])
+    return shapely.convex_hull(shapely.linestrings(corners))
 
 
 def first_view(coverage: Coverage) -> Box:
     """The area of interest, as far as it is near the imagery."""
-    whole = coverage.grid.box
-    wanted = box_around([part.shape for part in coverage.parts])
+    whole, beyond = coverage.grid.box, [part.shape for part in coverage.beyond]
+    inside = hull_of(Runs.joined([NO_RUNS, *coverage.runs.values()]), coverage.grid)
+    wanted = box_around([inside, *beyond])
     near = wanted.overlap(whole.grown(max(whole.shape) // 4))
     return whole if near.empty else near
 
@@ -60,7 +69,8 @@ def contributions(summary: Summary, coverage: Coverage, scenes: NDArray[Any]) ->
     """Of each scene, where there are several. `scenes` has that of every landslide."""
     if len(each := scenes_of(summary)) == 1:
         return []
-    areas = {(part.state, part.scene): coverage.area(part.shape) for part in coverage.parts}
+    grid = coverage.grid
+    areas = {key: area_of(runs, grid) for key, runs in coverage.runs.items() if grid.measurable}
     counts = Counter(scenes.tolist())
     return [
         Contribution(

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import date
 from math import atan2, degrees
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -11,8 +11,6 @@ from rasterio.crs import CRS
 
 from landslip.imagery.grid import Grid
 from landslip.imagery.placing import to_degrees
-from landslip.imagery.warping import frame
-from landslip.inventory.coverage import MAPPED, Coverage
 from landslip.inventory.summary import SceneFacts, scenes_of
 
 
@@ -24,12 +22,10 @@ class Place(NamedTuple):
     longitudes: str
 
 
-def place_of(coverage: Coverage) -> Place | None:
-    """Of the ground that was mapped, or else of the grid. None if it has no place on the Earth."""
-    if not (place := to_degrees(coverage.grid)):
+def place_of(hull: Any, grid: Grid) -> Place | None:
+    """Of a polygon in a grid's columns and rows. None if that has no place on the Earth."""
+    if not (place := to_degrees(grid)):
         return None
-    mapped = [part.shape for part in coverage.parts if part.state == MAPPED]
-    hull = shapely.convex_hull(shapely.geometrycollections(mapped or [frame(coverage.grid.box)]))
     longitudes, latitudes = place(*shapely.get_coordinates(hull).T)
     if not (known := np.isfinite(latitudes)).any():
         return None

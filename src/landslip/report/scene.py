@@ -18,6 +18,7 @@ from landslip.inventory.geopackage import opened
 from landslip.inventory.landslides import Fields
 from landslip.inventory.layers import CHECKED, LANDSLIDES, UNCHECKED
 from landslip.inventory.result import Result
+from landslip.inventory.summary import scenes_of
 from landslip.inventory.vectors import positions
 from landslip.report import ground
 from landslip.report.charts import frequency_area
@@ -69,6 +70,7 @@ def write_report(result: Result, thumbnail: bytes | None = None) -> None:
         "pixel": grid.pixel_size,
         "southUp": grid.south_up,
         "count": summary["count"],
+        "scenes": [own["name"] for own in scenes_of(summary)],
         "columns": columns_of(fields, summary),
         "rings": Rings.of(own.shapes).packed(),
         "colourings": [colouring.packed(listed) for colouring in colourings],
@@ -81,7 +83,7 @@ def write_report(result: Result, thumbnail: bytes | None = None) -> None:
         summary=summary,
         grid=grid,
         measurable=grid.measurable,
-        place=place_of(coverage),
+        place=place_of(ground.hull_of(coverage.mapped, grid), grid),
         period=period_of(summary),
         earlier_period=period_of(summary["before"]) if "before" in summary else None,
         new_events=on_new_events(summary),

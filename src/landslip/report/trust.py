@@ -24,7 +24,6 @@ def on_new_events(summary: Summary) -> dict[str, Any] | None:
 
 def after_learning(summary: Summary) -> dict[str, float | None] | None:
     """The IoU on checked ground that was held out, if the model was fitted to the corrections."""
-    learning = summary.get("learning")
-    if not learning or not learning.get("helped", True):
+    if not (learning := summary.get("learning")):
         return None
     return {when: learning.get(f"iou_{when}") for when in ("before", "after")}

@@ -32,6 +32,11 @@ const headings = data.columns.map((each) => {
 function lineOf(row) {
   const cells = data.columns.map((each) => element("td", { className: classOf(each) }, shown(each, row)));
   const line = element("tr", { tabIndex: 0, className: row === table.chosen ? "chosen" : "" }, ...cells);
+  const scene = line.querySelector(".scene");
+  if (scene) {
+    scene.title = scene.textContent;
+    scene.dataset.number = data.scenes.indexOf(scene.textContent) + 1 || "–";
+  }
   line.dataset.row = row;
   line.style.setProperty("--colour", colourOf(row));
   return line;
