@@ -142,7 +142,7 @@ def test_with_no_estimate_it_gives_the_share_checked_and_the_models_figure(visit
 EVERY_PAGE = """() => {
   const ids = [];
   for (;;) {
-    ids.push(...[...document.querySelectorAll("#rows td:first-child")].map((cell) => +cell.textContent));
+    for (const row of document.getElementById("rows").rows) ids.push(+row.cells[0].textContent);
     if (document.getElementById("on").disabled) return ids;
     document.getElementById("on").click();
   }
@@ -275,13 +275,15 @@ def test_dark_imagery_is_brightened_alike_in_map_and_close_ups(mapped, tmp_path,
     assert np.median(dark) < 25
     assert 65 < np.median(colours(page.locator(".leaflet-image-layer").first)) < 110
     means = page.evaluate("""() => {
-      const link = document.querySelector("[data-box]"), [top, left, bottom, right] = JSON.parse(link.dataset.box);
+      const link = document.querySelector("[data-box]");
+      const [top, left, bottom, right] = JSON.parse(link.dataset.box);
       const mean = (image, ...part) => {
         const pen = new OffscreenCanvas(40, 40).getContext("2d");
         pen.drawImage(image, ...part, 0, 0, 40, 40);
         return pen.getImageData(0, 0, 40, 40).data.reduce((sum, value) => sum + value) / 6400;
       };
-      return [mean(link.querySelector("img")), mean(byId("picture"), left, top, right - left, bottom - top)];
+      const box = [left, top, right - left, bottom - top];
+      return [mean(link.querySelector("img")), mean(byId("picture"), ...box)];
     }""")
     assert means[0] == pytest.approx(means[1], abs=2)
 

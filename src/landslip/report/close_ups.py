@@ -58,4 +58,4 @@ def close_up(
         f"M{' '.join(map(str, ring.ravel().tolist()))}Z"
         for ring in np.split(points, rings.sizes.cumsum()[:-1])
     )
-    return CloseUp(box, inline(encoded(image, fine=True), "jpeg"), outline)
+    return CloseUp(box, inline(encoded(image, fine=max(image.size) <= SIDE // 2), "jpeg"), outline)

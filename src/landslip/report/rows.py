@@ -1,7 +1,6 @@
 """The landslides as the report needs them, whatever types a GIS has given their columns."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,13 @@ _DAY = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)")
 
 def typed(rows: Table) -> Fields:
     """Landslip's own fields: numbers, with NaN for null, and text, with '' for null."""
-    readers: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {"TEXT": _texts, "DATE": _days}
-    return {name: readers.get(kind, _numbers)(rows[name]) for name, kind in OWN_FIELDS.items()}
+    return {name: _column(rows[name], kind) for name, kind in OWN_FIELDS.items()}
+
+
+def _column(values: NDArray[Any], kind: str) -> NDArray[Any]:
+    if kind == "DATE":
+        return _days(values)
+    return _texts(values) if kind == "TEXT" else _numbers(values)
 
 
 def _numbers(values: NDArray[Any]) -> NDArray[np.float64]:

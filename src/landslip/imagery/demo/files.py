@@ -16,6 +16,7 @@ from landslip.imagery.demo.land import PIXEL, SHAPE, run_outs, shape_land
 from landslip.imagery.demo.painting import paint
 from landslip.imagery.demo.works import Named, build_houses, divide, lay_roads
 from landslip.imagery.grid import Grid
+from landslip.imagery.raster import open_raster
 from landslip.imagery.synthetic import SYNTHETIC_TAG
 from landslip.imagery.vector_layers import vector_path
 from landslip.imagery.warping import to_map
@@ -52,15 +53,16 @@ def draw_valley(seed: int = SEED) -> Valley:
 
 
 def write_demo(folder: Path) -> DemoFiles:
-    """A file that is there already is left as it is."""
+    """A file that is there already is left as it is, but for an earlier release's scene."""
     names = "synthetic.tif", "dem.tif", "roads.gpkg", "buildings.gpkg", "districts.gpkg"
     files = DemoFiles(*(folder / name for name in names))
-    if all(map(Path.exists, files)):
+    drawn = files.scene.exists() and not _is_outdated(files.scene)
+    if drawn and all(map(Path.exists, files)):
         return files
     valley = draw_valley()
     cells = valley.heights.reshape(SHAPE[0] // DEM_STEP, DEM_STEP, -1, DEM_STEP).mean(axis=(1, 3))
     with writing_to(folder):
-        if not files.scene.exists():
+        if not drawn:
             _write_raster(files.scene, valley.pixels, 1, ACQUISITION_DATE=DATE)
         if not files.dem.exists():
             _write_raster(files.dem, cells[None], DEM_STEP)
@@ -68,6 +70,11 @@ def write_demo(folder: Path) -> DemoFiles:
             if not path.exists():
                 _write_layer(path, shapes)
     return files
+
+
+def _is_outdated(scene: Path) -> bool:
+    with open_raster(scene) as file:
+        return SYNTHETIC_TAG in file.tags() and file.shape != SHAPE
 
 
 def _write_raster(path: Path, bands: NDArray[Any], step: int, **tags: str) -> None:
