@@ -10,7 +10,7 @@ from landslip.detection.probability import NO_DATA, Probability
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.overlay import PolygonOverlay
-from landslip.inventory.cog import write_cog
+from landslip.inventory.cog import compress, write_cog
 from landslip.inventory.components import Components, Tile
 from landslip.inventory.runs import Integers, pitch_of
 from landslip.options import MATCH_IOU
@@ -30,6 +30,8 @@ class Agreement:
     workers: int
     trained: PolygonOverlay | None = None
     """The ground that the result's model was trained on."""
+    threshold: float | None = None
+    """That at which the prediction was made from the probability."""
 
     def on(self, trained: bool) -> "Agreement":
         """With the reference known only on that ground, or only off it."""
@@ -47,17 +49,18 @@ class Agreement:
         counts = count(self.prediction, self.truth, self.grid, match, self.workers)
         if not curve or self.probability is None:
             return counts
+        thresholds = (self.threshold,) if self.threshold else ()
         tiles = ordered_map(self._histogram, range(len(self.truth.tiles)), self.workers)
-        return replace(counts, histogram=sum(tiles, counts.histogram))
+        return replace(counts, histogram=sum(tiles, counts.histogram), thresholds=thresholds)
 
     def write_map(self, path: Path) -> None:
         colours = {value: (*rgb, 255) for value, rgb in enumerate(OUTCOMES.values(), 1)}
         colours |= {0: (0, 0, 0, 0), NO_DATA: (0, 0, 0, 0)}
-        painted = ordered_map(self._outcomes, range(len(self.truth.tiles)), self.workers)
-        tiles = zip(self.truth.tiles, painted, strict=True)
-        write_cog(
-            path, self.grid, tiles, lambda file: file.write_colormap(1, colours), self.workers
+        boxes = self.truth.tiles
+        tiles = ordered_map(
+            lambda at: compress(boxes[at], self._outcomes(at)), range(len(boxes)), self.workers
         )
+        write_cog(path, self.grid, tiles, lambda file: file.write_colormap(1, colours))
 
     def _masks(self, side: Components, tile: int) -> list[NDArray[np.bool_]]:
         return [
