@@ -65,7 +65,12 @@ class Editor:
         rows = self.mended(rows, LANDSLIDES)
         now_rejected = self.file.read(REJECTED, shapes=False)
         found, same = match(rows, known, self.measurer.probability.grid)
-        there, ids, stated = found != NONE, ids_of(rows), self._statuses(rows)
+        ids, stated = ids_of(rows), self._statuses(rows)
+        # A row that the review gave its id is none of the known, even if it lies where one did.
+        given = (ids > self.highest_known) & (ids <= self.history.highest_id)
+        given &= ~np.isin(ids, ids_of(known)) & np.isin(stated, [EDITED, DRAWN])
+        found[given], same[given] = NONE, False
+        there = found != NONE
         was = np.array([*(own or UNCHECKED for own in known["status"]), ""], object)[found]
         gone = ~np.isin(np.arange(len(known)), found)
 
