@@ -8,6 +8,7 @@ from typing import Any
 
 from landslip.files import hash_of
 from landslip.inventory.contents import FILES, SUMMARY
+from landslip.inventory.coverage import MAPPED, STATES
 from landslip.inventory.geopackage import Change, GeoPackage, opened
 from landslip.inventory.history import History
 from landslip.inventory.pending import has_edits
@@ -35,6 +36,10 @@ class _Overtaken(Exception):
 
 class Bench:
     """`version` counts every change, and `draft` those that may have replaced the probability."""
+
+    tiles: Tiles
+    outlines: Outlines
+    _marks: tuple[Any, Any]
 
     def __init__(self, folder: Path, workers: int) -> None:
         self.folder, self.workers = folder, workers
@@ -166,7 +171,8 @@ class Bench:
         if (frame := hash_of(grid.shape, grid.transform[:6], names)) != self.frame:
             if self.frame:
                 self.tiles.close()
-            self.tiles: Tiles = Tiles(result)
+            self.tiles = Tiles(result)
+        self.unseen = {state: result.coverage.ground(state) for state in STATES if state != MAPPED}
         self.frame, self.steps = frame, Steps()
         self._read()
         self.draft += 1

@@ -76,7 +76,8 @@ class Decider:
         rejected = np.isin(keys, self.outlines.rows["key"][self.outlines.rejected])
         layer = REJECTED if rejected.any() else LANDSLIDES
         rows = self._targets(layer)
-        self._file.create(layer, "POLYGON", {NOTE: "TEXT"})
+        for own in {layer, LANDSLIDES}:  # so that a restored outline keeps it
+            self._file.create(own, "POLYGON", {NOTE: "TEXT"})
         self._file.update(layer, rows.fids, {NOTE: self.decision.text.strip() or None})
 
     def reshape(self) -> None:

@@ -4,13 +4,11 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import shapely
 
 from landslip.errors import MissingExtraError, require_training_extra
-from landslip.inventory.coverage import MAPPED, areal
 from landslip.inventory.layers import REJECTED, STATUSES, UNCHECKED
+from landslip.inventory.rasterized import area_of, ground_of
 from landslip.inventory.rasters import MaskFile
-from landslip.inventory.style import OF_STATE
 from landslip.workbench.bench import Bench
 from landslip.workbench.tiles import SIDE
 from landslip.workbench.views import Json
@@ -33,7 +31,7 @@ def facts_of(bench: Bench) -> Json:
         "imagery": "whole" if tiles.later else "thumbnail" if tiles.thumbnail else None,
         "earlier": bool(tiles.earlier),
         "probability": not isinstance(result.probability, MaskFile),
-        "unseen": [state for state in OF_STATE if not result.coverage.ground(state).is_empty],
+        "unseen": [state for state, shape in bench.unseen.items() if not shape.is_empty],
         "canTune": _can_tune(),
     }
 
@@ -58,12 +56,16 @@ class Tally:
         }
 
     def _ground(self, polygons: Any) -> Json:
-        coverage = self._bench.result.coverage
-        mapped = coverage.ground(MAPPED)
-        checked = areal(areal(shapely.union_all(polygons)) & mapped)
+        grid, mapped = self._bench.result.grid, self._bench.result.coverage.mapped
         return {
-            "checked": {"pixels": checked.area, "area_m2": coverage.area(checked)},
-            "mapped": {"pixels": mapped.area, "area_m2": coverage.area(mapped)},
+            name: {
+                "pixels": int(runs.lengths.sum()),
+                "area_m2": area_of(runs, grid) if grid.measurable else None,
+            }
+            for name, runs in {
+                "checked": ground_of(polygons, grid) & mapped,
+                "mapped": mapped,
+            }.items()
         }
 
 

@@ -10,6 +10,7 @@ from scipy import ndimage
 from landslip.detection.probability import NO_DATA
 from landslip.errors import OptionError
 from landslip.imagery.box import Box
+from landslip.inventory.layers import REJECTED
 from landslip.inventory.outlines import trace
 from landslip.inventory.rasterized import ground_of
 from landslip.inventory.rasters import ProbabilityFile
@@ -47,7 +48,7 @@ def propose(
     seed = int(y) - box.top, int(x) - box.left
     likeness, free = _likeness(box, seed, tiles, probability)
     near = outlines.near(box)
-    taken = ground_of(near["shape"][near["status"] != "rejected"], grid)
+    taken = ground_of(near["shape"][near["status"] != REJECTED], grid)
     pitch = pitch_of(grid.shape[1])
     free &= ~taken.within(box, pitch).mask(box, pitch)
     if not free[seed]:

@@ -65,7 +65,7 @@ class Desk:
     def view(self, view: View) -> Json:
         bench = self._bench
         version = bench.version
-        return views.seen_in(view, bench.outlines, bench.result.coverage) | {"version": version}
+        return views.seen_in(view, bench.outlines, bench.unseen) | {"version": version}
 
     def outline(self, key: int) -> Json:
         """With as few corners as keep its shape."""

@@ -41,7 +41,9 @@ def review_result(
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         while not stop.wait(0.5):  # on Windows, a wait with no end hears no Ctrl-C
             pass
-    return cast(Summary, {**(read_summary(folder) or {}), "folder": str(folder), "skipped": False})
+    summary = cast(Summary, read_summary(folder))
+    summary["folder"], summary["skipped"] = str(folder), False
+    return summary
 
 
 @contextmanager

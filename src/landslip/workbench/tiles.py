@@ -56,7 +56,7 @@ class Tiles:
     def _imagery(self, level: int, column: int, row: int, earlier: bool) -> Tile:
         box, shape = _place(self.grid, level, column, row)
         if earlier:
-            image = self.earlier and self._stretched(self.earlier.read(box, shape))
+            image = self._stretched(self.earlier.read(box, shape)) if self.earlier else None
         else:
             image = self.read(box, shape, level >= COARSE)
         if image is None:

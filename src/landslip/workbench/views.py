@@ -7,7 +7,8 @@ import numpy as np
 import shapely
 
 from landslip.imagery.warping import box_around, frame
-from landslip.inventory.coverage import MAPPED, Coverage, areal
+from landslip.inventory.coverage import areal
+from landslip.inventory.layers import CHECKED
 from landslip.revision.edits import valid_outline
 from landslip.workbench.messages import MOST_TARGETS, Lasso, View
 from landslip.workbench.outlines import MEASURES, NOTE, Outlines, Rows, stamp_of
@@ -21,7 +22,7 @@ LEAST_SIDE = 5
 Json = dict[str, Any]
 
 
-def seen_in(view: View, outlines: Outlines, coverage: Coverage) -> Json:
+def seen_in(view: View, outlines: Outlines, unseen: dict[str, Any]) -> Json:
     rows = outlines.near(view.box)
     sides = (rows["bounds"][:, 2:] - rows["bounds"][:, :2]).max(axis=1, initial=0)
     order = np.argsort(-sides)
@@ -33,14 +34,10 @@ def seen_in(view: View, outlines: Outlines, coverage: Coverage) -> Json:
         status: _centres(small[small["status"] == status]).round().astype(int).tolist()
         for status in np.unique(small["status"]).tolist()
     }
-    ground: dict[str, list[Any]] = {}
-    for state, _, shape in (*coverage.parts, ("checked", None, outlines.checked)):
-        if state != MAPPED:
-            near = (
-                shapely.clip_by_rect(shape, *frame(view.box).bounds) if not view.box.empty else []
-            )
-            plain = shapely.simplify(near, view.pixel / 2, preserve_topology=False)
-            ground[state] = ground.get(state, []) + as_lists(areal(plain))
+    ground = {
+        state: _cut_to(view, shape)
+        for state, shape in (unseen | {CHECKED: outlines.checked}).items()
+    }
     return {"outlines": described(rows[order[:count]], view.pixel), "dots": dots, "ground": ground}
 
 
@@ -79,3 +76,10 @@ def as_lists(shape: Any) -> list[Any]:
 
 def _centres(rows: Rows) -> Rows:
     return (rows["bounds"][:, :2] + rows["bounds"][:, 2:]) / 2
+
+
+def _cut_to(view: View, shapes: Any) -> list[Any]:
+    if view.box.empty:
+        return []
+    near = shapely.clip_by_rect(shapes, *frame(view.box).bounds)
+    return as_lists(areal(shapely.simplify(near, view.pixel / 2, preserve_topology=False)))
