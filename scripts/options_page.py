@@ -5,10 +5,11 @@ from itertools import groupby
 from pathlib import Path
 
 import landslip
+from landslip.cli.commands import app
 from landslip.options import declared, flag
 
 PAGE = Path(__file__).parents[1] / "docs" / "options.md"
-COMMANDS = "detect vectorize score evaluate inspect train compare export demo".split()
+COMMANDS = [command.name for command in app.registered_commands]
 
 OPENING = """# Options
 

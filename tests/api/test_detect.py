@@ -118,7 +118,7 @@ def test_an_impossible_option_is_refused_before_anything_is_written(tmp_path, sc
 
 def test_the_demo_finds_what_it_drew_and_is_marked_as_synthetic(tmp_path):
     (summary,) = landslip.demo(tmp_path)["scenes"]
-    assert 12 <= summary["count"] <= 20
+    assert 30 <= summary["count"] <= 55
     assert "synthetic" in summary["warnings"][0]
     assert "This scene is synthetic" in (tmp_path / "synthetic" / "report.html").read_text()
     assert landslip.demo(tmp_path)["scenes"][0]["skipped"]

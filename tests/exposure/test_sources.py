@@ -11,6 +11,7 @@ import pytest
 import shapely
 
 from landslip.errors import DatasetError
+from landslip.exposure.sources import asset_layers
 from tests.exposure.fixtures import box, line, moved, point, read, run, write
 
 HIT, MISSED = point(120, 120), point(700, 900)
@@ -91,8 +92,6 @@ def test_times_lists_and_names_that_differ_in_case(tmp_path):
         ("CP932", "輪島市立河井小学校", True),
         ("CP1251", "Школа", True),
         ("UTF-8", "花蓮縣", False),
-        ("CP932", "輪島市立かわい小学校", False),
-        ("CP1252", "École São João", False),
     ],
 )
 def test_a_shapefile_is_read_in_its_true_encoding(tmp_path, encoding, name, stated):
@@ -117,8 +116,8 @@ def test_damage_is_an_error(tmp_path):
     [
         ("name,code,lon,lat\nÉcole,007,{x},{y}\nlost,1,NA,#N/A\n", "utf-8"),
         ("name,code,Longitude (°),Latitude (°)\r\nÉcole,007,{x}° E,{y}N\r\nlost\r\n", "utf-8-sig"),
-        ("sep=;\nSchools;;;\n\nname;code;LAT;LONG\nÉcole;007;{y,};{x,}\n;;;\nlost;;;\n", "cp1252"),
-        ("name\tcode\tX\tY\nÉcole\t007\t{x}\t{y}\nlost\t1\t\t\n", "utf-16"),
+        ("sep=;\nSchools;;;\n\nname;code;LAT;LONG\nÉcole;007;{y,};{x,}\n;;;\nlost;;;\n", "utf-8"),
+        ("name\tcode\tX\tY\nÉcole\t007\t{x}\t{y}\nlost\t1\t\t\n", "utf-8"),
     ],
 )
 def test_points_as_spreadsheets_save_them(tmp_path, text, encoding):
@@ -145,3 +144,13 @@ def test_a_csv_that_is_not_clear_is_refused(tmp_path, text, cause):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(DatasetError, match=cause):
         run(tmp_path, assets=tmp_path / "a.csv")
+
+
+def test_text_in_an_encoding_that_nothing_states_is_refused_with_the_cure(tmp_path):
+    (tmp_path / "a.csv").write_bytes("name,lon,lat\nÉcole,1,2\n".encode("cp1252"))
+    with pytest.raises(DatasetError, match="Save it as CSV UTF-8"):
+        asset_layers(tmp_path / "a.csv")[0][1]()
+    assets = write(tmp_path / "b.shp", [HIT], {"name": ["かわい小学校"]}, encoding="CP932")
+    (tmp_path / "b.cpg").unlink()
+    with pytest.raises(DatasetError, match=r"\.cpg"):
+        asset_layers(assets)[0][1]().take(np.array([0]))

@@ -123,7 +123,7 @@ def vectorize(
 def demo(
     output: StrPath = "landslip-demo", *, overwrite: bool = False, progress: Progress = silent
 ) -> Detections:
-    """Draw a small synthetic scene, and detect its landslides.
+    """Draw a synthetic valley, with its DEM, roads, buildings and districts, and map it.
 
     Args:
         output: The folder to write into. The scene is its synthetic.tif.
@@ -131,7 +131,9 @@ def demo(
     Returns:
         What `detect` does.
     """
-    from landslip.imagery.synthetic import synthetic_scene
+    from landslip.imagery.demo.files import write_demo
 
-    scene = synthetic_scene(Path(output, "synthetic.tif"))
-    return detect(scene, output, overwrite=overwrite, progress=progress)
+    files, title = write_demo(Path(output)), "Landslides in a drawn valley"
+    return detect(
+        files.scene, output, dem=files.dem, title=title, overwrite=overwrite, progress=progress
+    )

@@ -9,7 +9,6 @@ from typer import Argument, BadParameter, Exit, Option, Typer, echo
 import landslip
 from landslip.api.docstrings import parameter_help
 from landslip.cli import text
-from landslip.cli.impact_text import impact_text
 from landslip.cli.running import run
 from landslip.imagery.urls import without_tokens
 from landslip.options import declared, flag
@@ -99,7 +98,7 @@ def _once(values: list[str] | None) -> list[str] | None:
 _add_command(landslip.detect, text.detections)
 _add_command(landslip.update, text.updated)
 _add_command(landslip.sample, text.sampled)
-_add_command(landslip.impact, impact_text)
+_add_command(landslip.impact, text.impact)
 _add_command(landslip.vectorize, text.summary)
 _add_command(landslip.score, text.scores)
 _add_command(landslip.evaluate, text.scores)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from landslip.cli.impact_text import impact_text
+
 Result = Mapping[str, Any]
 
 
@@ -57,6 +59,10 @@ def updated(result: Result) -> str:
     elif "sample" in result:
         lines.append(f"No estimate. {result['sample']['withheld']}")
     return "\n".join(lines)
+
+
+def impact(result: Any) -> str:
+    return f"{impact_text(result)}\n\nThe files are in {result['folder']}"
 
 
 def sampled(result: Result) -> str:

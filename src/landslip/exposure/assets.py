@@ -13,11 +13,12 @@ from landslip.exposure.figures import AssetImpact, Hit
 from landslip.exposure.ground import Ground
 from landslip.exposure.hits import Hits, Reach
 from landslip.exposure.sources import Source, batches
-from landslip.exposure.tables import Column, Indices, append_table, nulls, require_rows, texts
+from landslip.exposure.tables import Column, Indices, append_table, nulls, texts
 from landslip.imagery.polygons import Polygons, Shapes
 from landslip.imagery.vector_layers import tell
 from landslip.imagery.vector_paths import file_of
 from landslip.inventory.formats import distinct
+from landslip.inventory.vectors import require_count
 from landslip.progress import Progress, tracked
 
 WORST = 5
@@ -121,7 +122,7 @@ def _write(
         more = {name: own[batch] for name, own in zip(names, added.values(), strict=True)}
         table = replace(table, columns=table.columns | more)
         append_table(path, layer, table, kind, ground.crs_of(source).to_wkt())
-    require_rows(path, layer, len(rows))
+    require_count(path, len(rows), layer)
 
 
 def _worst(source: Source, ground: Ground, hits: Hits, confirmed: Column) -> list[Hit]:

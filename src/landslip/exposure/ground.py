@@ -20,9 +20,7 @@ from landslip.imagery.placing import Numbers
 from landslip.imagery.polygons import Polygons, Shapes, read_polygons
 from landslip.imagery.vector_layers import _layers, tell
 from landslip.imagery.vector_paths import LAYER, PICK, file_of
-
-COVERAGE = "coverage"
-CHECKED_STATUSES = {"confirmed", "edited", "drawn"}
+from landslip.inventory.layers import COVERAGE, STATUSES, UNCHECKED
 
 EDGE = 0.05
 """Metres by which a feature may overstep the seen ground, as one that was clipped to it does."""
@@ -118,6 +116,6 @@ def _confirmed(table: Table, ours: bool) -> NDArray[np.bool_] | None:
     name = table.named("status")
     statuses = table.columns[name].tolist() if name else [None] * len(table.geometry)
     said = set(statuses) - {None, ""}
-    if not ours and not (said and said <= {"unchecked", *CHECKED_STATUSES}):
+    if not ours and not (said and said <= set(STATUSES)):
         return None
-    return np.array([status not in (None, "", "unchecked") for status in statuses], bool)
+    return np.array([status not in (None, "", UNCHECKED) for status in statuses], bool)

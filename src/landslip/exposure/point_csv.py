@@ -10,7 +10,6 @@ import numpy as np
 import shapely
 
 from landslip.errors import DatasetError
-from landslip.exposure.code_pages import encoding_of
 from landslip.exposure.tables import Table, texts
 from landslip.inventory.formats import distinct
 
@@ -29,11 +28,10 @@ _DEGREES = re.compile(r"([+\-−]?)(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?\s*°?\s*([n
 
 def read_points(path: Path) -> Table:
     """Every column stays text, so that a code keeps its leading zeros."""
-    content = path.read_bytes()
-    encoding = encoding_of(content, path, "If names look wrong, save it as CSV UTF-8.")
-    text = content.decode(encoding).lstrip("\ufeff")
     try:
-        return _table(path, text)
+        return _table(path, path.read_bytes().decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise DatasetError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
     except csv.Error as error:
         raise DatasetError(f"{path} is not valid CSV ({error}). Save it again.") from error
 

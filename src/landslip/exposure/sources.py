@@ -3,7 +3,7 @@
 import logging
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,11 +17,10 @@ from rasterio.crs import CRS
 
 from landslip.errors import DatasetError
 from landslip.exposure import point_csv
-from landslip.exposure.code_pages import layer_encoding
 from landslip.exposure.plane import WGS84, mended
 from landslip.exposure.tables import DATABASES, Indices, Table, read_table, stacked
 from landslip.imagery.polygons import Shapes
-from landslip.imagery.vector_layers import Layer, _chosen, _layers, _rows, tell
+from landslip.imagery.vector_layers import Layer, _chosen, _content, _layers, _rows, tell
 from landslip.imagery.vector_paths import file_of, layer_of, require_file
 
 BATCH = 50_000
@@ -30,6 +29,7 @@ BATCH = 50_000
 _INDEXED = (".shp", *DATABASES)
 """Formats in which any row can be fetched quickly."""
 
+_LANGUAGE_BYTE = 29
 _COLLECTION = shapely.GeometryType.GEOMETRYCOLLECTION
 _KINDS = {0: "Point", 1: "LineString", 3: "Polygon", 4: "Point", 5: "LineString", 6: "Polygon"}
 
@@ -114,6 +114,17 @@ def read_areas(path: Path) -> tuple[Source, Table, Shapes, Indices]:
     return source, source.take(rows), shapes[rows], rows
 
 
+def _encoding(layer: Layer) -> str | None:
+    """None where the file states its own. pyogrio would take any other Shapefile for Latin-1."""
+    with suppress(StopIteration):
+        if layer.suffix != ".shp" or _content(layer, ".cpg").strip():
+            return None
+    with suppress(StopIteration):
+        if _content(layer, ".dbf")[_LANGUAGE_BYTE]:
+            return None
+    return "UTF-8"
+
+
 def _of_points(path: Path) -> Source:
     table = point_csv.read_points(path)
     return Source(path, "", table.geometry, WGS84, False, table.take)
@@ -124,7 +135,7 @@ def _open(path: Path, layers: list[Layer], name: str) -> Source:
     has_z = first.kind.endswith(" Z")
     with _reading(path):
         read = [_rows(path, layer, None, False) for layer in layers]
-        encoding = layer_encoding(path, first)
+        encoding = _encoding(first)
         geometry = np.concatenate([rows.geometry for rows in read])
         if first.suffix in _INDEXED and not first.member and len(geometry):
             opened = (first.source, first.number, encoding)
@@ -146,8 +157,8 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except UnicodeDecodeError as error:
         raise DatasetError(
-            f"{path} has text that is not in the encoding that it states. Put the right one in a "
-            "Shapefile's .cpg file, or export it again as UTF-8."
+            f"{path} has text that is not in the encoding that it states, or else in UTF-8. Put the "
+            "right one in a Shapefile's .cpg file, or export it again as UTF-8."
         ) from error
     except (DataSourceError, DataLayerError, zipfile.BadZipFile) as error:
         raise DatasetError(

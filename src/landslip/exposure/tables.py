@@ -1,6 +1,5 @@
 """Features with their own columns: reading them as they are, and writing them to a GeoPackage."""
 
-import errno
 import json
 import re
 from collections.abc import Sequence
@@ -152,12 +151,6 @@ def append_table(path: Path, layer: str, table: Table, kind: str, crs: str | Non
         layer_options={"FID": key, "GEOMETRY_NAME": geometry},
         gdal_tz_offsets=offsets,
     )
-
-
-def require_rows(path: Path, layer: str, count: int) -> None:
-    """GDAL can close a file on a full disk without an error."""
-    if pyogrio.read_info(vector_path(path), layer, force_feature_count=True)["features"] != count:
-        raise OSError(errno.EIO, f"rows of {layer} were lost; the disk may be full")
 
 
 def _times(column: Column) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -11,10 +11,11 @@ from landslip.exposure.figures import Totals, ZoneImpact
 from landslip.exposure.ground import Ground
 from landslip.exposure.plane import clipped
 from landslip.exposure.sources import read_areas
-from landslip.exposure.tables import Indices, Table, append_table, nulls, require_rows, texts
+from landslip.exposure.tables import Indices, Table, append_table, nulls, texts
 from landslip.imagery.placing import Numbers
 from landslip.imagery.polygons import Polygons, Shapes
 from landslip.inventory.formats import distinct
+from landslip.inventory.vectors import require_count
 
 LAYER = "zones"
 
@@ -53,7 +54,7 @@ class Zones:
         columns = dict(zip(distinct(list(own), added), own.values(), strict=True)) | added
         table = replace(self._table, columns=columns)
         append_table(path, LAYER, table, self._source.kind(), crs.to_wkt())
-        require_rows(path, LAYER, len(zones))
+        require_count(path, len(zones), LAYER)
         figures = zip(self._names, counts.tolist(), areas.tolist(), mapped.tolist(), strict=True)
         return [
             {"name": name, "count": count, "area_m2": area, "mapped_share": share}

@@ -1,14 +1,9 @@
 """A drawn hillside with landslides, for trying Landslip without imagery."""
 
-from pathlib import Path
-
 import numpy as np
-import rasterio
 import scipy  # its ndimage is slow to import, and is loaded only when first used
-from affine import Affine
 from numpy.typing import NDArray
 
-from landslip.files import replacing, writing_to
 from landslip.imagery.box import Shape
 
 SYNTHETIC_TAG = "LANDSLIP_SYNTHETIC"
@@ -48,21 +43,3 @@ def draw_hillside(shape: Shape, seed: int = 0) -> tuple[NDArray[np.uint8], NDArr
     scar *= 1 + 0.07 * noise(6, 1) + 0.05 * noise(0.8)
     pixels = blend(forest, scar, 0.5 + 8 * depth) * (1 + 0.1 * noise(50))
     return pixels.clip(1, 254).astype(np.uint8), depth > 0
-
-
-def synthetic_scene(path: Path) -> Path:
-    """The drawing as a GeoTIFF, which is written unless it is there."""
-    if not path.exists():
-        with writing_to(path.parent), replacing(path) as partial:
-            _write(partial)
-    return path
-
-
-def _write(path: Path) -> None:
-    """It lies in the open Atlantic, so as not to slander a real place."""
-    pixels, _ = draw_hillside((768, 1024))
-    place = {"crs": "EPSG:32626", "transform": Affine(1, 0, 500_000, 0, -1, 3_000_000)}
-    size = {"height": 768, "width": 1024, "count": 3, "dtype": "uint8"}
-    with rasterio.open(path, "w", driver="GTiff", compress="deflate", **size, **place) as file:
-        file.update_tags(**{SYNTHETIC_TAG: "yes"})
-        file.write(pixels)

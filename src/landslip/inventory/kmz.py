@@ -15,16 +15,10 @@ from typing import Any
 import shapely
 
 from landslip.imagery.polygons import Shapes
+from landslip.inventory.style import OF_STATUS
 
 Columns = dict[str, list[Any]]
 """None is null."""
-
-STATUS_COLOURS = {
-    "unchecked": (255, 45, 85),
-    "confirmed": (0, 230, 118),
-    "edited": (0, 200, 255),
-    "drawn": (0, 200, 255),
-}
 
 MEASURES = {
     "area_m2": ("Area", "{:,.1f} m²"),
@@ -71,14 +65,14 @@ def write_kmz(path: Path, polygons: Shapes, columns: Columns) -> None:
             file.write(
                 f"<Placemark><name>{_text(name)}</name><Snippet/>"
                 f"<description><![CDATA[<table>{''.join(rows)}</table>]]></description>"
-                f"<styleUrl>#{status if status in STATUS_COLOURS else 'unchecked'}</styleUrl>"
+                f"<styleUrl>#{status if status in OF_STATUS else 'unchecked'}</styleUrl>"
                 f"{geometry}</Placemark>\n"
             )
         file.write("</Document></kml>\n")
 
 
 def _styles() -> Iterator[str]:
-    for status, (red, green, blue) in STATUS_COLOURS.items():
+    for status, (red, green, blue) in OF_STATUS.items():
         colour = f"{blue:02x}{green:02x}{red:02x}"
         yield (
             f'<Style id="{status}"><LineStyle><color>ff{colour}</color><width>2</width></LineStyle>'

@@ -1,6 +1,6 @@
 """A stored result, which is all that the steps after mapping read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -8,22 +8,19 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-import pyogrio
-import shapely
 from numpy.typing import NDArray
 
 from landslip.errors import ModelError, OptionError, SceneError
 from landslip.files import sha256
 from landslip.imagery.backdrop import Backdrop, Piece
 from landslip.imagery.grid import Grid
-from landslip.imagery.polygons import vector_path
 from landslip.imagery.source import Source
-from landslip.imagery.warping import Warp, to_pixels
+from landslip.imagery.warping import Warp
 from landslip.inventory.contents import FILES, LEARNT, SUMMARY, read_summary, summary_beside
 from landslip.inventory.coverage import Coverage
 from landslip.inventory.folder import finish_swap
 from landslip.inventory.geopackage import opened
-from landslip.inventory.landslides import Criteria, Fields, Landslides
+from landslip.inventory.landslides import Criteria, Landslides
 from landslip.inventory.layers import COVERAGE, LANDSLIDES, coverage_of
 from landslip.inventory.outlines import trace
 from landslip.inventory.rasters import MaskFile, ProbabilityFile
@@ -55,20 +52,12 @@ class Result:
     def geopackage(self) -> Path:
         return self.folder / FILES["polygons"]
 
-    def landslides(self, ids: Sequence[int] | None = None, outlines: bool = True) -> Fields:
-        """Their fields, and as `polygon` their outlines in the scene's columns and rows."""
-        where = None if ids is None else f"id IN ({','.join(map(str, ids)) or 'NULL'})"
-        meta, _, stored, columns = pyogrio.raw.read(
-            vector_path(self.geopackage), LANDSLIDES, where=where, read_geometry=outlines
-        )
-        fields = dict(zip(meta["fields"], columns, strict=True))
-        if outlines:
-            fields["polygon"] = to_pixels(shapely.from_wkb(stored), self.grid)
-        return fields
-
     def outlines(self) -> NDArray[Any]:
         """The landslides in columns and rows, even if no polygons were written."""
-        return self.landslides()["polygon"] if self.geopackage.exists() else self.as_masked()
+        if not self.geopackage.exists():
+            return self.as_masked()
+        with opened(self.geopackage, self.grid) as file:
+            return file.read(LANDSLIDES).shapes
 
     def as_masked(self, workers: int = 1) -> NDArray[Any]:
         """The mask's landslides, traced again. Those of a first draft are in order of id."""

@@ -68,10 +68,6 @@ _COLUMNS = (
 )
 
 
-def colour(new_fraction: float) -> Colour:
-    return NEW if new_fraction >= MOSTLY else OLD if new_fraction < MOSTLY else UNKNOWN
-
-
 def add_styles(file: GeoPackage) -> None:
     """As QGIS itself would store them. A layer whose style a user has saved keeps that."""
     file.sql.execute(f"CREATE TABLE IF NOT EXISTS {TABLE} ({_COLUMNS})")

@@ -52,10 +52,10 @@ def positions(grid: Grid, polygons: NDArray[Any]) -> Fields:
     return dict(zip("xy", grid.transform @ (columns, rows), strict=True))
 
 
-def require_count(path: Path, count: int) -> None:
+def require_count(path: Path, count: int, layer: str | int = 0) -> None:
     """GDAL can close a file on a full disk without an error."""
-    if pyogrio.read_info(vector_path(path), 0, force_feature_count=True)["features"] != count:
-        raise OSError(errno.EIO, "some polygons were lost; the disk may be full")
+    if pyogrio.read_info(vector_path(path), layer, force_feature_count=True)["features"] != count:
+        raise OSError(errno.EIO, "some rows were lost; the disk may be full")
 
 
 @contextmanager

@@ -1,12 +1,15 @@
 """Keeping a result's impact in line with its landslides."""
 
 import logging
+import shutil
 from pathlib import Path
 from typing import Any, cast
 
 from landslip.errors import LandslipError
+from landslip.files import sha256
+from landslip.imagery.urls import is_temporary
 from landslip.imagery.vector_paths import file_of
-from landslip.inventory.contents import IMPACT
+from landslip.inventory.contents import HISTORY, IMPACT
 from landslip.inventory.result import Result
 from landslip.options import ImpactOptions
 from landslip.progress import Progress
@@ -22,6 +25,10 @@ def add_impact(result: Result, options: ImpactOptions, progress: Progress) -> No
         result.geopackage, options, (), [(result.home or result.folder) / n for n in IMPACT]
     )
     _drop(result)
+    kept = {"assets": tuple(_kept(path, result) for path in options.assets)}
+    options = options.model_copy(
+        update=kept | {"zones": options.zones and _kept(options.zones, result)}
+    )
     result.summary["impact"] = cast(
         Any, assess(result.geopackage, result.folder, options, (), progress)
     )
@@ -50,6 +57,14 @@ def renew_impact(result: Result, progress: Progress) -> None:
     except LandslipError as error:
         _drop(result)
         log.warning("The impact cannot be brought up to date, so it is withdrawn. %s", error)
+
+
+def _kept(path: Path, result: Result) -> Path:
+    """What was given in memory or by URL is copied, so that later updates have it."""
+    if not is_temporary(file := file_of(path)):
+        return path
+    folder = (result.home or result.folder) / HISTORY / "inputs" / sha256(file)[:12]
+    return Path(shutil.copytree(file.parent, folder, dirs_exist_ok=True), path.name)
 
 
 def _drop(result: Result) -> None:

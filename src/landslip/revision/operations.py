@@ -123,6 +123,11 @@ def assess_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -
         and (output is None or Path(output).resolve() == result_folder(path).resolve())
     ):
         with updating(path, Hardware.of(keywords).threads, progress) as update:
+            if update.result.grid.stated_pixel_size:
+                raise OptionError(
+                    f"{path} was mapped with --pixel-size, so its place on the Earth is not known. "
+                    "Give the scene its right CRS, and map it again."
+                )
             take_in_and_tell(update)
             if not options.model_fields_set:
                 options = ImpactOptions.of(update.summary.get("impact_options", {}))
