@@ -157,8 +157,8 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except UnicodeDecodeError as error:
         raise DatasetError(
-            f"{path} has text that is not in the encoding that it states, or else in UTF-8. Put the "
-            "right one in a Shapefile's .cpg file, or export it again as UTF-8."
+            f"{path} has text that is not in the encoding that it states, or else in UTF-8. Put "
+            "the right one in a Shapefile's .cpg file, or export it again as UTF-8."
         ) from error
     except (DataSourceError, DataLayerError, zipfile.BadZipFile) as error:
         raise DatasetError(
