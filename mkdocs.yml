@@ -21,7 +21,7 @@ plugins:
         python:
           paths: [src]
           options:
-            force_inspection: true # the options' descriptions join the docstrings on import
+            extensions: [scripts/site_pages.py]
             show_root_heading: true
             show_source: false
             show_signature: false

@@ -1,10 +1,14 @@
-"""For MkDocs: the README, the changelog and the terms as pages of the manual's site."""
+"""For MkDocs: the README, the changelog and the terms as pages, and the whole docstrings."""
 
+import inspect
 import posixpath
 import re
 from pathlib import Path
 
+import griffe
 from mkdocs.structure.files import File
+
+import landslip
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -13,6 +17,14 @@ PAGES = {
     "LICENSE": "licence.md",
     "src/landslip/model/bundled/NOTICE.md": "notice.md",
 }
+
+
+class Described(griffe.Extension):
+    """The options' descriptions join an operation's docstring only when it is imported."""
+
+    def on_function_instance(self, *, func, **_):
+        if func.path.startswith("landslip.api.") and func.name in landslip.__all__:
+            func.docstring.value = inspect.getdoc(getattr(landslip, func.name))
 
 
 def on_files(files, config):

@@ -42,6 +42,9 @@ class Engine(ABC):
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
         """Probabilities (N, outputs, H, W) of windows (N, bands, H, W)."""
 
+    def rest(self) -> None:  # noqa: B027
+        """Give back what memory it can. It is as ready as before, if a little slower to begin."""
+
     def of_odds(self) -> "Engine":
         """One that gives, in place of probabilities, `squashed` log odds at the logits' stride."""
         raise NotImplementedError

@@ -53,6 +53,9 @@ class OpenVinoEngine(Engine):
         self._requests = lru_cache(2)(self._compile)
         self._odds = False
 
+    def rest(self) -> None:
+        self._requests.cache_clear()
+
     def of_odds(self) -> Engine:
         coarse = copy.copy(self)
         coarse._odds, coarse.clear = True, 0

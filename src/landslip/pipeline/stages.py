@@ -3,10 +3,12 @@
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import prod
 from pathlib import Path
 from typing import Any
 
 from landslip.detection.detector import Detector
+from landslip.detection.engine import Engine
 from landslip.detection.probability import View, without_cloud
 from landslip.imagery.backdrop import Backdrop, Piece
 from landslip.imagery.box import Box, Shape
@@ -30,6 +32,8 @@ from landslip.pipeline.saving import save, save_view
 from landslip.progress import Progress
 from landslip.report.layers import as_thumbnail
 from landslip.report.scene import write_report
+
+LARGE = 4096**2
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,7 @@ class Stages:
             self._map_earlier(view, origin, shape, scratch / "earlier", stage / EARLIER)
 
         options, path = request.read_options, stage / FILES["probability"]
+        self._make_room()
         tag = tag_of(stack.grid, origin, plan.criteria, request.terrain)
         saved = save_view(path, view, names, plan.criteria, tag, self._detector, self.progress)
         grids = [] if self.scene else [spec.grid for spec in stack.scenes]
@@ -98,6 +103,14 @@ class Stages:
                 thumbnail = as_thumbnail(fused.picture(), stack.grid) if fused else None
                 write_report(Result(stage, summary, stored, known_coverage=coverage), thumbnail)
         return summary
+
+    def _make_room(self) -> None:
+        """The stages after the network need its memory, if the result is large."""
+        engine = self._detector.engine
+        if prod(self.plan.stack.grid.shape) > LARGE and isinstance(engine, Engine):
+            engine.rest()
+            if self.scene:
+                self.scene.close()  # and with it GDAL's cache
 
     def _map_earlier(
         self, later: View, origin: Origin, shape: Shape | None, scratch: Path, path: Path
