@@ -93,10 +93,11 @@ def time_learning(page: Page, url: str) -> None:
     print(page.locator("#verdict").inner_text())
     waits = [0]
     while page.request.get(f"{url}state").json()["job"]["state"] == "running":
-        waits.append(page.evaluate(PRESS, "c")[1])
-        page.wait_for_timeout(2000)
+        if len(waits) <= 5:
+            waits.append(page.evaluate(PRESS, "c")[1])
+        page.wait_for_timeout(1000)
     print(f"The whole is redrawn after {perf_counter() - began:.0f} s")
-    print(f"A decision made meanwhile waited {max(waits) / 1000:.1f} s at most")
+    print(f"Five decisions that overtook it were stored in {max(waits):.0f} ms at most")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,11 @@ ON_SCREEN = """async (point) => {
   const { map, toLatLng } = await import("./static/map.js");
   const { left, top } = map.getContainer().getBoundingClientRect();
   const { x, y } = map.latLngToContainerPoint(toLatLng(point));
-  return [left + x, top + y, x - map.getSize().x / 2, y - map.getSize().y / 2];
+  return [left + x, top + y];
+}"""
+CENTRE = """async (point) => {
+  const { map, toLatLng } = await import("./static/map.js");
+  map.panTo(toLatLng(point), { animate: false });
 }"""
 
 
@@ -51,16 +55,17 @@ class Person:
         expect(self.page.locator("#saved")).to_have_text("Saved")
 
     def click(self, point, shift=False):
-        x, y, across, down = self.page.evaluate(ON_SCREEN, list(point))
-        if not self.by_mouse:
-            for distance, keys in ((across, ("Left", "Right")), (down, ("Up", "Down"))):
-                long, short = divmod(round(abs(distance) / 8), 10)
-                for prefix in [""] * long + ["Shift+"] * short:
-                    self.page.keyboard.press(f"{prefix}Arrow{keys[distance > 0]}")
+        if self.by_mouse:
+            place = self.page.evaluate(ON_SCREEN, list(point))
+        else:  # the arrow keys go the last part of the way
+            self.page.evaluate(CENTRE, [point[0] - 80, point[1] - 8])
+            self.page.keyboard.press("ArrowRight")
+            self.page.keyboard.press("Shift+ArrowDown")
         if shift:
             self.page.keyboard.down("Shift")
-        self.page.mouse.click(x, y) if self.by_mouse else self.page.keyboard.press("Space")
-        self.page.keyboard.up("Shift")
+        self.page.mouse.click(*place) if self.by_mouse else self.page.keyboard.press("Space")
+        if shift:
+            self.page.keyboard.up("Shift")
 
     def select(self, outline, shift=False):
         self.click(middle_of(outline), shift)
@@ -71,7 +76,7 @@ class Person:
     def trace(self, *points):
         """By mouse one stroke, and by keyboard corner after corner."""
         if self.by_mouse:
-            self.drag(*(self.page.evaluate(ON_SCREEN, list(point))[:2] for point in points))
+            self.drag(*(self.page.evaluate(ON_SCREEN, list(point)) for point in points))
         else:
             for point in points:
                 self.click(point)
@@ -86,7 +91,7 @@ class Person:
         self.page.mouse.up()
 
     def colour_at(self, point):
-        x, y, *_ = self.page.evaluate(ON_SCREEN, list(point))
+        x, y = self.page.evaluate(ON_SCREEN, list(point))
         shot = self.page.screenshot(clip={"x": x - 6, "y": y - 6, "width": 12, "height": 12})
         return np.asarray(PIL.Image.open(io.BytesIO(shot)).convert("RGB")).mean(axis=(0, 1))
 
@@ -111,7 +116,7 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """The test fails if a page errs, breaks its policy, or asks anywhere but under its link."""
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 800}), []
+    context, faults = browser.new_context(viewport={"width": 1100, "height": 780}), []
 
     def go(url, hand="keyboard"):
         page = context.new_page()
@@ -208,7 +213,7 @@ def test_reshaping_drags_a_corner_and_can_be_cancelled(client, visit, hand, resu
     for end, area in (("cancel", 1200), ("apply", 1500)):
         person.do("reshape")
         expect(person.page.locator(".marker-icon")).to_have_count(8)
-        person.drag(*(person.page.evaluate(ON_SCREEN, [x, 270])[:2] for x in (320, 340)))
+        person.drag(*(person.page.evaluate(ON_SCREEN, [x, 270]) for x in (320, 340)))
         person.do(end)
         assert stored(result)[-1]["area_m2"] == pytest.approx(area, rel=0.03)
 

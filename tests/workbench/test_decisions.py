@@ -161,6 +161,7 @@ def redraft(monkeypatch):
         bench.update(draft, job.progress)
 
     monkeypatch.setattr(orders, "_finish", work)
+    monkeypatch.setattr("landslip.workbench.bench.PAUSE", 0.01)
     yield waiting, gate, runs
     gate.set()
 
@@ -179,7 +180,6 @@ def test_decisions_during_a_redraft_and_overtaken_by_it_both_count(client, resul
     assert (confirmed["key"], confirmed["stamp"]) == (second["key"], second["stamp"])
     client.decide("reject", third)
     client.decide("confirm", third, status=409)
-    client.get("stop", {})
     now = statuses(result)
     assert [now[own["key"]] for own in (first, second, third)] == ["confirmed"] * 2 + ["rejected"]
 
@@ -242,7 +242,7 @@ def test_the_judge_is_told_nothing_and_the_estimate_is_the_updates(client, resul
 
 
 def test_learning_previews_the_view_and_redraws_only_unchecked_ground(client, result, monkeypatch):
-    assert not client.run("learn")["outcome"]["helped"]
+    assert "no landslide" in client.run("learn")["error"]
     outlines, previews, redrawn = client.outlines(), [], orders._redrawn
     monkeypatch.setattr(orders, "_redrawn", lambda *a: previews.append(redrawn(*a)))
     for outline in outlines:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
 
 from landslip.files import hash_of
@@ -26,6 +27,9 @@ from landslip.workbench.tiles import Tiles
 
 LAST_STAGE = "Writing"
 """An update reports it before it replaces any file."""
+
+PAUSE = 3.0
+"""Seconds without a decision, after which an update that was overtaken is tried again."""
 
 Work = Callable[[Progress], object]
 
@@ -112,29 +116,37 @@ class Bench:
         self.update(lambda progress: update_result(self.folder, keywords, progress), progress)
 
     def update(self, work: Work, progress: Progress) -> None:
-        """Run an update, while decisions go on until it begins to write.
+        """Run an update. Decisions go on meanwhile, and wait only while it writes.
 
-        If any were made, its copy is out of date. It is then run again with decisions waiting,
-        which is short, since the network's output is kept.
+        A decision puts its copy out of date. It then runs again in the person's next pause, which
+        takes far less time, since the network's output is kept.
         """
+        again = False
+        while True:
+            with suppress(_Overtaken):
+                return self._attempt(work, progress, again)
+            again, version, since = True, self.version, monotonic()
+            while monotonic() - since < PAUSE:
+                progress("Waits for a pause", 0, 0)
+                sleep(PAUSE / 20)
+                if version != self.version:
+                    version, since = self.version, monotonic()
+
+    def _attempt(self, work: Work, progress: Progress, again: bool) -> None:
+        self.catch_up()
         began = self.version
+
+        def watch(stage: str, done: float, total: float) -> None:
+            progress(stage, done, total)
+            if writing := stage == LAST_STAGE and not done:
+                turn.enter_context(self._turn)
+                self._catch_up()
+                self.result.probability.close()  # Windows replaces no open file
+            if (writing or again) and self.version != began:
+                raise _Overtaken
+
         with ExitStack() as turn:
-
-            def watch(stage: str, done: float, total: float) -> None:
-                progress(stage, done, total)
-                if stage == LAST_STAGE and not done:
-                    turn.enter_context(self._turn)
-                    self._catch_up()
-                    if self.version != began:
-                        raise _Overtaken
-                    self.result.probability.close()  # Windows replaces no open file
-
-            while True:
-                try:
-                    work(watch)
-                    break
-                except _Overtaken:
-                    began = self.version
+            work(watch)
             with self._turn:
                 self._open()
                 self._former = Former(History(self.folder).states[-1] / FILES["polygons"], set())

@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -79,6 +78,11 @@ class Outlines:
         ]
 
 
+def centres(rows: Rows) -> NDArray[np.float64]:
+    """Of their bounds."""
+    return (rows["bounds"][:, :2] + rows["bounds"][:, 2:]) / 2
+
+
 def stamp_of(shape: Any) -> str:
     points = np.rint(shapely.get_coordinates(shape) * 100).astype(np.int64)
     return hashlib.blake2b(points.tobytes(), digest_size=6).hexdigest()
@@ -90,7 +94,7 @@ def _rows(table: Table, layer: str) -> Rows:
     rows["bounds"], rows["pixels"] = shapely.bounds(table.shapes), shapely.area(table.shapes)
     rows[NOTE] = table[next((name for name in table.columns if name.lower() == NOTE), NOTE)]
     for name in MEASURES:
-        rows[name] = [_number(value) for value in table[name]]
+        rows[name] = _numbers(table[name])
     if layer == REJECTED:
         rows["status"], rows["key"] = REJECTED, np.where(rows["key"], rows["key"], -rows["fid"])
     else:
@@ -98,8 +102,12 @@ def _rows(table: Table, layer: str) -> Rows:
     return rows[rows["pixels"] > 0]
 
 
-def _number(value: object) -> float:
-    return value if isinstance(value, int | float) and isfinite(value) else np.nan
+def _numbers(values: NDArray[Any]) -> NDArray[np.float64]:
+    """SQLite lets any column hold text."""
+    try:
+        return values.astype(float)
+    except ValueError:
+        return np.full(len(values), np.nan)
 
 
 def _checked(file: GeoPackage) -> NDArray[Any]:

@@ -9,7 +9,7 @@ from landslip.detection.probability import NO_DATA
 from landslip.imagery.values import shrunk
 from landslip.inventory.layers import UNCHECKED
 from landslip.inventory.result import Result
-from landslip.workbench.outlines import Outlines, Rows
+from landslip.workbench.outlines import Outlines, Rows, centres
 from landslip.workbench.views import Json, described
 
 LENGTH = 100
@@ -40,9 +40,14 @@ def likely_misses(result: Result, outlines: Outlines) -> list[Json]:
     faint = (percent >= max(1, FAINT * threshold)) & (percent != NO_DATA)
     labels, count = ndimage.label(faint)
     weights = np.bincount(labels[faint], percent[faint], count + 1)[1:]
+    scale = np.divide(grid.shape, shape)[::-1]
+    # Most patches are an outline's own, which a look at its middle tells at once.
+    middles = (centres(outlines.rows) / scale).astype(int).clip(0, np.subtract(shape[::-1], 1))
+    own_patches = labels[*middles.T[::-1]][percent[*middles.T[::-1]] >= threshold]
     decided = shapely.STRtree(np.concatenate([outlines.rows["shape"], outlines.checked]))
-    scale, places, items = np.divide(grid.shape, shape)[::-1], ndimage.find_objects(labels), []
-    for at in np.argsort(-weights):
+    places, items = ndimage.find_objects(labels), []
+    order = np.argsort(-weights)
+    for at in order[~np.isin(order + 1, own_patches)]:
         rows, columns = inner = places[at]
         own = np.where(labels[inner] == at + 1, percent[inner], 0)
         corner = np.array([columns.start, rows.start])

@@ -19,6 +19,7 @@ from landslip.imagery.values import shrunk
 from landslip.inventory.rasters import ProbabilityFile
 from landslip.inventory.result import Result
 from landslip.report.layers import RAMP
+from landslip.report.light import Light
 from landslip.report.scene import kept_thumbnail
 from landslip.workbench.stretch import stretch_for
 
@@ -113,12 +114,16 @@ def _encoded(colours: NDArray[np.uint8], grid: Grid) -> Tile:
 
 
 def _thumbnail(result: Result) -> PIL.Image.Image | None:
-    """With its rows in the grid's order. A report made without the imagery has only a blank."""
+    """As dark as the imagery, and with its rows. A report made without that has only a blank."""
     if not (content := kept_thumbnail(result.folder)):
         return None
-    image = PIL.Image.open(io.BytesIO(content)).convert("RGB")
+    image: PIL.Image.Image = PIL.Image.open(io.BytesIO(content))
     if max(image.size) <= 8:
         return None
+    if (light := Light.noted_in(image)) and light != Light():
+        values = light.black + (255 - light.black) * np.linspace(0, 1, 256) ** (1 / light.gamma)
+        image = image.point(np.rint(values).astype(int).tolist() * 3)
+    image.load()
     return image.transpose(PIL.Image.Transpose.FLIP_TOP_BOTTOM) if result.grid.south_up else image
 
 

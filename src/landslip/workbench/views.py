@@ -1,6 +1,6 @@
 """What the page draws of the vectors, in no more detail than its screen can show."""
 
-from math import isnan
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,12 @@ from landslip.inventory.coverage import areal
 from landslip.inventory.layers import CHECKED
 from landslip.revision.edits import valid_outline
 from landslip.workbench.messages import MOST_TARGETS, Lasso, View
-from landslip.workbench.outlines import MEASURES, NOTE, Outlines, Rows, stamp_of
+from landslip.workbench.outlines import MEASURES, NOTE, Outlines, Rows, centres, stamp_of
 
-MOST_OUTLINES = 1200
+MOST_OUTLINES = 1000
 """In one view. The smaller ones are dots."""
 
-LEAST_SIDE = 5
+LEAST_SIDE = 8
 """Of an outline that is more than a dot, in the screen's pixels."""
 
 Json = dict[str, Any]
@@ -31,7 +31,7 @@ def seen_in(view: View, outlines: Outlines, unseen: dict[str, Any]) -> Json:
         count = min(count, int(np.sum(sides >= LEAST_SIDE * view.pixel)))
     small = rows[order[count:]]
     dots = {
-        status: _centres(small[small["status"] == status]).round().astype(int).tolist()
+        status: centres(small[small["status"] == status]).astype(int).tolist()
         for status in np.unique(small["status"]).tolist()
     }
     ground = {
@@ -50,7 +50,9 @@ def caught_in(lasso: Lasso, outlines: Outlines) -> list[Json]:
 
 
 def described(rows: Rows, pixel: float = 0) -> list[Json]:
-    shapes = shapely.simplify(rows["shape"], pixel / 2) if pixel > 1 else rows["shape"]
+    shapes = rows["shape"]
+    if pixel > 1:
+        shapes = shapely.simplify(shapes, pixel / 2, preserve_topology=pixel < 2)
     return [
         {
             "key": int(row["key"]),
@@ -59,7 +61,7 @@ def described(rows: Rows, pixel: float = 0) -> list[Json]:
             "polygons": as_lists(shape),
             "pixels": round(float(row["pixels"])),
             NOTE: str(row[NOTE] or ""),
-            **{name: float(row[name]) for name in MEASURES if not isnan(row[name])},
+            **{name: float(row[name]) for name in MEASURES if isfinite(row[name])},
         }
         for row, shape in zip(rows, shapes, strict=True)
     ]
@@ -72,10 +74,6 @@ def as_lists(shape: Any) -> list[Any]:
         for part in shapely.get_parts(shape)
         if not part.is_empty
     ]
-
-
-def _centres(rows: Rows) -> Rows:
-    return (rows["bounds"][:, :2] + rows["bounds"][:, 2:]) / 2
 
 
 def _cut_to(view: View, shapes: Any) -> list[Any]:
