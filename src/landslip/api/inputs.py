@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -51,8 +52,18 @@ IMAGERY = "scenes", "before", "dem", "path"
 """Rasters that are read in parts, wherever they are."""
 AREAS = "aoi", "exclude"
 """The same if they are rasters. Polygons are read whole."""
-WHOLE = "dataset", "labels", "truth", "prediction", "edits", "checked", "assets", "zones"
+WHOLE = "dataset labels truth prediction edits checked inventory assets zones".split()
 """These always become files on the disk."""
+LOCAL = "result output probability model from_model val data experiment recipe sheet".split()
+"""These must be on the disk already."""
+
+
+def local(**paths: Any) -> None:
+    """A URL would go into messages and folders' names, token and all."""
+    for keyword in LOCAL:
+        text = fspath(value) if isinstance(value := paths.get(keyword), str | PathLike) else ""
+        if re.match(r"(?i)(/vsi\w+/)?(https?|s3|gs|az):[/\\]", text):
+            raise OptionError(f"The {keyword} must be on this computer, and a URL was given.")
 
 
 @contextmanager
@@ -61,6 +72,7 @@ def as_paths(keywords: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
     No path holds a token. The tokens, and the files that are made here, last as long as the block.
     """
+    local(**keywords)
     given = dict(keywords)
     with ExitStack() as stack:
         if stack.enter_context(urls.holding()) and "landslip.imagery.vsicurl" in sys.modules:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from landslip.api.docstrings import documented
-from landslip.api.inputs import Area, Areas, Rasters, as_paths
+from landslip.api.inputs import Area, Areas, Rasters, as_paths, local
 from landslip.errors import OptionError, require_training_extra
 from landslip.files import StrPath
 from landslip.options import Device
@@ -94,6 +94,7 @@ def compare(
     keywords = dict(locals())
     from landslip.experiments.comparison import run_experiment
 
+    local(**keywords)
     return run_experiment(experiment, Path(output), keywords, progress)
 
 
@@ -127,4 +128,5 @@ def export(
     require_training_extra("export", "onnx", "onnxruntime", "onnxscript")
     from landslip.onnx_export import export_model
 
+    local(**keywords)
     return export_model(Path(output), keywords, progress)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from landslip.api.docstrings import documented
-from landslip.api.inputs import Areas, Raster, Rasters, as_paths
+from landslip.api.inputs import Areas, Raster, Rasters, as_paths, local
 from landslip.files import StrPath
 from landslip.options import BLOCK, OUTPUTS, Clouds, Device, Precision, Unit, Window
 from landslip.progress import Progress, silent
@@ -133,6 +133,7 @@ def demo(
     """
     from landslip.imagery.demo.files import write_demo
 
+    local(output=output)
     files, title = write_demo(Path(output)), "Landslides in a drawn valley"
     return detect(
         files.scene, output, dem=files.dem, title=title, overwrite=overwrite, progress=progress

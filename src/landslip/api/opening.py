@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from landslip.api.inputs import local
 from landslip.errors import MissingExtraError, OptionError
 from landslip.files import StrPath
 
@@ -79,6 +80,7 @@ def open(result: StrPath | Any) -> Inventory:
         if len(summaries := [result] if "folder" in result else result["scenes"]) != 1:
             raise OptionError(f"There are {len(summaries)} results. Open one of its `scenes`.")
         result = summaries[0]["folder"]
+    local(result=result)
     folder = result_folder(Path(result))
     tell_of_edits(folder)
     summary = read_summary(folder)

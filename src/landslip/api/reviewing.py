@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from landslip.api.docstrings import documented
+from landslip.api.inputs import local
 from landslip.files import StrPath
 from landslip.options import ReviewOptions
 from landslip.progress import Progress, silent
@@ -40,4 +41,5 @@ def review(
     options = ReviewOptions.of(locals())
     from landslip.workbench.serving import review_result
 
+    local(result=result)
     return review_result(Path(result), options, serving or partial(print, flush=True), progress)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from landslip.api.docstrings import documented
-from landslip.api.inputs import Features, FeatureSets, Rasters, as_paths
+from landslip.api.inputs import Areas, Features, FeatureSets, Rasters, as_paths, local
 from landslip.files import StrPath
 from landslip.options import POINTS, Device, Precision
 from landslip.progress import Progress, silent
@@ -34,6 +34,7 @@ def update(
     bands: Sequence[int] | None = None,
     range: tuple[float, float] | None = None,
     nodata: float | None = None,
+    exclude: Areas | None = None,
     title: str | None = None,
     author: str | None = None,
     device: Device = "auto",
@@ -52,6 +53,7 @@ def update(
         threshold: Map the unchecked ground again at this probability, from 0 to 1.
         min_area: Drop unchecked landslides that are smaller. Square metres.
         dates: Which items of a catalogue to take.
+        exclude: Where not to look in the newer imagery: polygons, or a raster's non-zero pixels.
 
     Returns:
         The result's new summary.
@@ -88,12 +90,13 @@ def sample(
     keywords = dict(locals())
     from landslip.revision.operations import sample_result
 
+    local(**keywords)
     return sample_result(Path(result), keywords, progress)
 
 
 @documented
 def impact(
-    result: StrPath,
+    result: Features,
     output: StrPath | None = None,
     *,
     assets: FeatureSets | None = None,
@@ -120,5 +123,6 @@ def impact(
     keywords = dict(locals())
     from landslip.revision.operations import assess_result
 
+    keywords["inventory"] = keywords.pop("result")
     with as_paths(keywords) as given:
-        return assess_result(Path(result), given, progress)
+        return assess_result(given["inventory"], given, progress)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from inspect import Parameter, Signature, signature
+from itertools import pairwise
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Exit, Option, Typer, echo
+from typer.core import TyperCommand
 
 import landslip
 from landslip.api.docstrings import parameter_help
@@ -23,6 +25,17 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """After the result, `--assets` may be followed by several files, as from a shell's `*`."""
+        spelt, option = args[:1], ""
+        for before, word in pairwise(args):
+            option = word if word.startswith("-") else option
+            more = option == "--assets" and option not in (before, word) and args[0][:1] != "-"
+            spelt += [option, word] if more else [word]
+        return super().parse_args(ctx, spelt)
 
 
 def _print_version(asked: bool) -> None:
@@ -56,7 +69,8 @@ def _add_command(operation: Callable[..., Any], as_text: Callable[[Any], str]) -
 
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command(operation.__name__, help=(operation.__doc__ or "").partition("\n")[0])(command)
+    about = (operation.__doc__ or "").partition("\n")[0]
+    app.command(operation.__name__, cls=_Command, help=about)(command)
 
 
 def _parameter(own: Parameter, about: str | None) -> Parameter:

@@ -20,7 +20,7 @@ from landslip.imagery.placing import Numbers
 from landslip.imagery.polygons import Polygons, Shapes, read_polygons
 from landslip.imagery.vector_layers import _layers, tell
 from landslip.imagery.vector_paths import LAYER, PICK, file_of
-from landslip.inventory.layers import COVERAGE, STATUSES, UNCHECKED
+from landslip.inventory.layers import CONFIRMED, COVERAGE, DRAWN, EDITED, STATUSES, stated_statuses
 
 EDGE = 0.05
 """Metres by which a feature may overstep the seen ground, as one that was clipped to it does."""
@@ -114,8 +114,10 @@ def _ids(table: Table, rows: Indices) -> tuple[list[int | str], str | None]:
 def _confirmed(table: Table, ours: bool) -> NDArray[np.bool_] | None:
     """In another's inventory, `status` may mean something else."""
     name = table.named("status")
-    statuses = table.columns[name].tolist() if name else [None] * len(table.geometry)
-    said = set(statuses) - {None, ""}
+    statuses = stated_statuses(
+        table.columns[name].tolist() if name else [None] * len(table.geometry)
+    )
+    said = set(statuses) - {""}
     if not ours and not (said and said <= set(STATUSES)):
         return None
-    return np.array([status not in (None, "", UNCHECKED) for status in statuses], bool)
+    return np.isin(statuses, [CONFIRMED, EDITED, DRAWN])

@@ -13,7 +13,8 @@ import pyogrio
 from numpy.typing import DTypeLike, NDArray
 
 from landslip.imagery.vector_layers import Layer, vector_path
-from landslip.inventory.formats import distinct, quoted
+from landslip.inventory.formats import distinct
+from landslip.inventory.geopackage import quoted
 
 Column = np.ma.MaskedArray[Any, Any]
 Indices = NDArray[np.intp]

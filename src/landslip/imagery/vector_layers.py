@@ -26,7 +26,7 @@ from landslip.imagery.vector_paths import (
     require_file,
 )
 
-COMPANIONS = {"rejected", "checked", "coverage", "sample"}
+COMPANIONS = {"rejected", "retired", "checked", "coverage", "sample"}
 """A result's layers beside its landslides."""
 
 BYTEWISE = "ISO-8859-1"

@@ -17,8 +17,7 @@ from landslip.inventory.summary import ChangeTotals, SceneFacts, scenes_of
 from landslip.parallel import ordered_map
 
 MOSTLY = 0.5
-"""The `new_fraction` from which a landslide counts as new."""
-
+"""The share from which a landslide counts as new, or as lying on some ground."""
 
 SLACK = 2
 """Pixels, as the network sees them, by which an old scar's edge may seem to have moved."""
@@ -50,10 +49,10 @@ def change_fields(
         (then,), reached = overlay.read(box)
         pixels, now = runs.pixels(box, pitch_of(grid.shape[1])), later.read(box)
         seen = reached & (then != NO_DATA)
-        most = highest_near(then * seen, slack).take(pixels).astype(int)
+        most = highest_near(then * seen, slack).take(pixels)
         seen, now = seen.take(pixels), now.take(pixels)
         # Where a person has drawn what the model does not see now, it cannot have been far lower.
-        new = seen & (most < percent) & ((RISE * most <= now) | (now < percent))
+        new = seen & (risen(most, now, percent) | (np.maximum(most, now) < percent))
         return runs.ids, np.column_stack([runs.sums(new), runs.sums(seen)])
 
     totals = np.zeros((len(landslides), 2), np.int64)
@@ -62,6 +61,11 @@ def change_fields(
             np.add.at(totals, ids - 1, sums)
     with np.errstate(invalid="ignore"):
         return {"new_fraction": totals[:, 0] / totals[:, 1]}
+
+
+def risen(most: NDArray[np.uint8], now: NDArray[np.uint8], percent: int) -> NDArray[np.bool_]:
+    """Where a scar shows now, given the `most` that the ground nearby had before."""
+    return (most < percent) & (now >= percent) & (most <= now // RISE)
 
 
 def slack_of(grid: Grid, *facts: SceneFacts) -> int:

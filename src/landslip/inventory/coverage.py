@@ -4,6 +4,9 @@ It is held as runs of pixels. A product's cloud mask has specks by the ten thous
 those as polygons takes minutes.
 """
 
+import json
+import zlib
+from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -87,6 +90,30 @@ class Coverage:
         known = [piece for piece in pieces if piece[0][0] != UNIMAGED]
         return cls.of(grid, known, _union(runs for _, runs in pieces), beyond)
 
+    @classmethod
+    def unpacked(cls, grid: Grid, text: str) -> "Coverage | None":
+        """None if it is of another grid, as in a raster that was cropped."""
+        stored = json.loads(text)
+        if stored["shape"] != list(grid.shape):
+            return None
+        runs = {}
+        for state, scene, steps in stored["runs"]:
+            ends = np.frombuffer(zlib.decompress(b64decode(steps)), "<i8").cumsum()
+            runs[state, scene] = Runs(ends[::2], ends[1::2], np.ones(len(ends) // 2, np.int32))
+        beyond = (Part(state, None, shapely.from_wkb(wkb)) for state, wkb in stored["beyond"])
+        return cls(grid, runs, tuple(beyond))
+
+    def packed(self) -> str:
+        """As text for a raster's tag: the steps from each end of a run to the next, deflated."""
+
+        def steps(runs: Runs) -> str:
+            ends = np.column_stack([runs.starts, runs.stops]).ravel()
+            return b64encode(zlib.compress(np.diff(ends, prepend=0).astype("<i8").data, 3)).decode()
+
+        runs = [(*key, steps(own)) for key, own in self.runs.items()]
+        beyond = [(part.state, part.shape.wkb_hex) for part in self.beyond]
+        return json.dumps({"shape": self.grid.shape, "runs": runs, "beyond": beyond})
+
     @cached_property
     def parts(self) -> list[Part]:
         """As polygons, which follow the pixels' edges."""
@@ -122,12 +149,22 @@ class Coverage:
                 pixels.append(landslides.common(runs, count))
         return np.array(names, object)[np.argmax(pixels, axis=0)]
 
+    def on(self, grid: Grid) -> "Coverage":
+        if grid == self.grid:
+            return self
+        warp = Warp.between(self.grid, grid)
+        return Coverage.of_parts(
+            grid, (p._replace(shape=warp.forward(p.shape)) for p in self.parts)
+        )
+
+    def within(self, ground: Runs) -> "Coverage":
+        return Coverage.of(
+            self.grid, ((key, own & ground) for key, own in self.runs.items()), NO_RUNS
+        )
+
     def over(self, earlier: "Coverage") -> "Coverage":
         """Ground that was seen stays seen. Where both saw it, this one's scene counts."""
-        warp = Warp.between(earlier.grid, self.grid)
-        moved = Coverage.of_parts(
-            self.grid, (p._replace(shape=warp.forward(p.shape)) for p in earlier.parts)
-        )
+        moved = earlier.on(self.grid)
         pieces, taken = [], NO_RUNS
         for key, runs in sorted(
             [*self.runs.items(), *moved.runs.items()], key=lambda p: STATES.index(p[0][0])

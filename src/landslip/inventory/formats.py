@@ -2,9 +2,7 @@
 
 import csv
 import re
-import sqlite3
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing
 from io import StringIO
 from itertools import count
 from pathlib import Path
@@ -19,6 +17,7 @@ from landslip.imagery.grid import Grid
 from landslip.imagery.placing import to_degrees
 from landslip.imagery.polygons import Shapes, vector_path
 from landslip.imagery.vector_paths import LAYER
+from landslip.inventory.geopackage import GeoPackage, opened, quoted
 from landslip.inventory.kmz import MEASURES, Columns, write_kmz
 from landslip.inventory.vectors import positions, require_count, writing_vectors
 
@@ -49,7 +48,8 @@ def write_formats(geopackage: Path, grid: Grid, folder: Path, files: Collection[
         if suffix in paths:
             _copy(geopackage, info, paths[suffix])
     if paths.keys() & {".csv", ".kmz"}:
-        polygons, columns = _in_pixels(geopackage, grid), _columns(geopackage, info)
+        with opened(geopackage, grid) as file:
+            polygons, columns = file.read(LAYER).shapes, _columns(file, info)
         if ".csv" in paths:
             _write_csv(paths[".csv"], grid, polygons, columns)
         if ".kmz" in paths:
@@ -78,11 +78,6 @@ def distinct(names: Sequence[str], taken: Iterable[str] = (), most: int | None =
     return [chosen[index] for index in range(len(names))]
 
 
-def quoted(name: str) -> str:
-    """A column's name in SQL."""
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _selected(info: dict[str, Any]) -> list[str]:
     """Each field in SQL. Only a GeoPackage holds bytes, so those become hexadecimal text."""
     return [
@@ -104,8 +99,8 @@ def _copy(geopackage: Path, info: dict[str, Any], path: Path) -> None:
     # RFC 7946 has GDAL reproject to WGS 84 and cut at 180°. Its usual 1 cm is coarse for drones.
     options = {"RFC7946": "YES", "COORDINATE_PRECISION": "9"} if geojson else {}
     with writing_vectors(path):
-        with pyogrio.raw.open_arrow(vector_path(geopackage), sql=query, batch_size=2000) as opened:
-            meta, stream = opened
+        with pyogrio.raw.open_arrow(vector_path(geopackage), sql=query, batch_size=2000) as source:
+            meta, stream = source
             pyogrio.raw.write_arrow(
                 stream,
                 vector_path(path),
@@ -118,24 +113,15 @@ def _copy(geopackage: Path, info: dict[str, Any], path: Path) -> None:
         require_count(path, info["features"])
 
 
-def _columns(geopackage: Path, info: dict[str, Any]) -> Columns:
+def _columns(file: GeoPackage, info: dict[str, Any]) -> Columns:
     """Through SQLite, since NumPy has no null for an integer, a truth or a date."""
     query = f"SELECT {', '.join(_selected(info))} FROM {LAYER} ORDER BY rowid"
-    with closing(sqlite3.connect(geopackage)) as database:
-        rows = database.execute(query).fetchall()
+    rows = file.sql.execute(query).fetchall()
     columns = {}
     for index, (name, dtype) in enumerate(zip(info["fields"], info["dtypes"], strict=True)):
         values = [row[index] for row in rows]
         columns[name] = [v if v is None else bool(v) for v in values] if dtype == "bool" else values
     return columns
-
-
-def _in_pixels(geopackage: Path, grid: Grid) -> Shapes:
-    stored = pyogrio.raw.read(vector_path(geopackage), LAYER, columns=[], force_2d=True)[2]
-    return shapely.transform(
-        shapely.from_wkb(stored),
-        lambda points: np.column_stack(~grid.transform @ tuple(points.T)).round(6),
-    )
 
 
 def _in_degrees(polygons: Shapes, grid: Grid, geopackage: Path) -> Shapes:

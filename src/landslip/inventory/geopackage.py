@@ -17,7 +17,7 @@ import shapely
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 
-from landslip.errors import OutputError
+from landslip.errors import DatasetError, OutputError
 from landslip.imagery.grid import Grid
 from landslip.imagery.polygons import Polygons, in_crs
 from landslip.imagery.vector_paths import LAYER
@@ -100,12 +100,12 @@ class GeoPackage:
 
     def fields(self, layer: str) -> dict[str, str]:
         """Names and types, without the fid and the geometry. Empty if there is no such layer."""
-        described = self.sql.execute(f"PRAGMA table_info({_quoted(layer)})").fetchall()
+        described = self.sql.execute(f"PRAGMA table_info({quoted(layer)})").fetchall()
         own = self.keys(layer) if described else ()
         return {name: kind for _, name, kind, *_ in described if name not in own}
 
     def has(self, layer: str) -> bool:
-        return bool(self.sql.execute(f"PRAGMA table_info({_quoted(layer)})").fetchone())
+        return bool(self.sql.execute(f"PRAGMA table_info({quoted(layer)})").fetchone())
 
     def read(
         self, layer: str, column: str | None = None, values: Sequence[int] = (), shapes: bool = True
@@ -115,19 +115,21 @@ class GeoPackage:
             return NO_ROWS
         (key, geometry), names = self.keys(layer), list(self.fields(layer))
         listed = ", ".join(
-            [_quoted(key), _quoted(geometry) if shapes else "NULL", *map(_quoted, names)]
+            [quoted(key), quoted(geometry) if shapes else "NULL", *map(quoted, names)]
         )
         among = ",".join(str(int(value)) for value in values)
-        where = (
-            f"WHERE {_quoted(key if column == 'fid' else column)} IN ({among})" if column else ""
-        )
+        where = f"WHERE {quoted(key if column == 'fid' else column)} IN ({among})" if column else ""
         rows = self.sql.execute(
-            f"SELECT {listed} FROM {_quoted(layer)} {where} ORDER BY 1"
+            f"SELECT {listed} FROM {quoted(layer)} {where} ORDER BY 1"
         ).fetchall()
         cells = np.array(rows, object).reshape(len(rows), 2 + len(names))
-        found = shapely.from_wkb(
-            np.array([_wkb(blob) for blob in cells[:, 1]], object), on_invalid="fix"
-        )
+        try:
+            found = shapely.from_wkb(np.array(list(map(_wkb, cells[:, 1])), object), "fix")
+        except NotImplementedError as error:
+            raise DatasetError(
+                f"The layer {layer} of {self.path.name} has curves. Make them straight segments, "
+                "as with Segmentize in QGIS."
+            ) from error
         if self.grid and shapes and len(rows):
             found = to_pixels(self._carried(found, self._crs_of(layer), self.grid.crs), self.grid)
         return Table(
@@ -138,7 +140,7 @@ class GeoPackage:
         """A layer in the landslides' CRS, or the fields it lacks. If `listed`, a GIS sees it."""
         if not self.has(layer):
             self.sql.execute(
-                f"CREATE TABLE {_quoted(layer)} "
+                f"CREATE TABLE {quoted(layer)} "
                 f"(fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, geom {kind})"
             )
             if listed:
@@ -154,13 +156,19 @@ class GeoPackage:
                 )
         there = {name.casefold() for name in (*self.fields(layer), *self.keys(layer))}
         for name in (name for name in fields if name.casefold() not in there):
-            self.sql.execute(f"ALTER TABLE {_quoted(layer)} ADD {_quoted(name)} {fields[name]}")
+            self.sql.execute(f"ALTER TABLE {quoted(layer)} ADD {quoted(name)} {fields[name]}")
+
+    def rename(self, layer: str, field: str, name: str) -> None:
+        self.sql.execute(f"ALTER TABLE {quoted(layer)} RENAME {quoted(field)} TO {quoted(name)}")
+
+    def drop(self, layer: str, field: str) -> None:
+        self.sql.execute(f"ALTER TABLE {quoted(layer)} DROP {quoted(field)}")
 
     def insert(self, layer: str, shapes: NDArray[Any], columns: Columns) -> NDArray[np.int64]:
         """Returns their fids."""
         names, rows = self._cells(layer, len(shapes), columns, shapes)
         marks = ", ".join("?" * len(names))
-        statement = f"INSERT INTO {_quoted(layer)} ({', '.join(names)}) VALUES ({marks})"
+        statement = f"INSERT INTO {quoted(layer)} ({', '.join(names)}) VALUES ({marks})"
         fids = np.array([self.sql.execute(statement, row).lastrowid for row in rows], np.int64)
         if self.changes is not None:
             self.changes += [(layer, fid, None) for fid in fids.tolist()]
@@ -178,14 +186,14 @@ class GeoPackage:
         names, rows = self._cells(layer, len(fids), columns, shapes)
         self._remember(layer, fids)
         self.sql.executemany(
-            f"UPDATE {_quoted(layer)} SET {' = ?, '.join(names)} = ? WHERE rowid = ?",
+            f"UPDATE {quoted(layer)} SET {' = ?, '.join(names)} = ? WHERE rowid = ?",
             ((*row, fid) for row, fid in zip(rows, fids.tolist(), strict=True)),
         )
 
     def delete(self, layer: str, fids: NDArray[np.int64]) -> None:
         self._remember(layer, fids)
         if len(fids):
-            statement = f"DELETE FROM {_quoted(layer)} WHERE rowid = ?"
+            statement = f"DELETE FROM {quoted(layer)} WHERE rowid = ?"
             self.sql.executemany(statement, fids[:, None].tolist())
 
     def revert(self, changes: Sequence[Change]) -> None:
@@ -193,13 +201,13 @@ class GeoPackage:
         for layer, fid, row in reversed(changes):
             self.delete(layer, np.array([fid]))
             if row:
-                names, marks = ", ".join(map(_quoted, row)), ", ".join("?" * len(row))
-                statement = f"INSERT INTO {_quoted(layer)} ({names}) VALUES ({marks})"
+                names, marks = ", ".join(map(quoted, row)), ", ".join("?" * len(row))
+                statement = f"INSERT INTO {quoted(layer)} ({names}) VALUES ({marks})"
                 self.sql.execute(statement, list(row.values()))
 
     def row(self, layer: str, fid: int) -> dict[str, Any] | None:
         """Just as it is stored."""
-        found = self.sql.execute(f"SELECT * FROM {_quoted(layer)} WHERE rowid = ?", (fid,))
+        found = self.sql.execute(f"SELECT * FROM {quoted(layer)} WHERE rowid = ?", (fid,))
         names, row = [column[0] for column in found.description], found.fetchone()
         return row and dict(zip(names, row, strict=True))
 
@@ -229,11 +237,11 @@ class GeoPackage:
                 "WHERE table_name = ?",
                 (layer,),
             )
-        return list(map(_quoted, cells)), list(zip(*cells.values(), strict=True))
+        return list(map(quoted, cells)), list(zip(*cells.values(), strict=True))
 
     def keys(self, layer: str) -> tuple[str, str]:
         """The names of the fid and of the geometry."""
-        described = self.sql.execute(f"PRAGMA table_info({_quoted(layer)})").fetchall()
+        described = self.sql.execute(f"PRAGMA table_info({quoted(layer)})").fetchall()
         key = next((name for _, name, *_, primary in described if primary), "rowid")
         return key, self._listed(layer, "column_name") or "geom"
 
@@ -267,10 +275,16 @@ def opened(path: Path, grid: Grid | None = None) -> Iterator[GeoPackage]:
         raise OutputError(f"{path} cannot be used ({error}). {cure}") from error
 
 
+def is_open(path: Path) -> bool:
+    """In a GIS or a notebook. To read it as a plain file then would end this process's locks."""
+    return Path(f"{path}-wal").exists()
+
+
 _parsed = lru_cache(8)(CRS.from_wkt)
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
+    """A name in SQL."""
     return '"' + name.replace('"', '""') + '"'
 
 

@@ -4,8 +4,8 @@ The GeoPackage is never replaced, since a GIS may have it open. Its new content 
 one SQLite transaction, and that is the moment at which the update counts. The other files follow
 by renaming. If a kill comes between, the next command finds the plan and renames the rest.
 
-`.history` holds the GeoPackage as Landslip last wrote it, by which edits are found; the highest id
-that was ever given; and a numbered folder for each earlier state, with the files that differed.
+`.history` holds the GeoPackage as Landslip last wrote it, by which edits are found; the ids
+that were given; and a numbered folder for each earlier state, with the files that differed.
 """
 
 import shutil
@@ -24,7 +24,7 @@ from landslip.inventory.contents import (
     clear_the_way,
     read_summary,
 )
-from landslip.inventory.geopackage import GeoPackage, opened
+from landslip.inventory.geopackage import GeoPackage, is_open, opened
 
 STATES_KEPT = 10
 POLYGONS = FILES["polygons"]
@@ -49,12 +49,22 @@ class History:
 
     @property
     def highest_id(self) -> int:
-        return int((read_json(self._own / _IDS) or {}).get("highest", 0))
+        return int(self._ids["highest"])
 
-    def note_id(self, highest: int) -> None:
+    @property
+    def live_ids(self) -> list[int]:
+        """Those that were given in the GeoPackage itself, by the review."""
+        return list(self._ids["live"])
+
+    @property
+    def _ids(self) -> dict[str, Any]:
+        return read_json(self._own / _IDS) or {"highest": 0, "live": []}
+
+    def note_ids(self, ids: range, live: bool) -> None:
         """No undo takes this back."""
         self._own.mkdir(exist_ok=True)
-        write_json(self._own / _IDS, {"highest": max(highest, self.highest_id)})
+        given = {"highest": ids[-1], "live": [*self.live_ids, *(ids if live else ())]}
+        write_json(self._own / _IDS, given)
 
     @contextmanager
     def staged(self) -> Iterator[None]:
@@ -156,7 +166,8 @@ def _move_in(folder: Path, coming: Collection[str], old: dict[str, str]) -> None
         if (stage / name).exists():
             (stage / name).replace((folder / HISTORY if name == BASELINE else folder) / name)
     if not summary["files"][POLYGONS]:  # SQLite has only now settled its bytes
-        summary["files"][POLYGONS] = sha256(folder / POLYGONS)
+        live = folder / POLYGONS
+        summary["files"][POLYGONS] = sha256(folder / HISTORY / BASELINE if is_open(live) else live)
         write_json(stage / SUMMARY, summary)
     (stage / SUMMARY).replace(folder / SUMMARY)
 

@@ -1,17 +1,24 @@
 """The layers of `landslides.gpkg`, and their fields."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from landslip.imagery.grid import Grid
 from landslip.imagery.vector_paths import LAYER
 from landslip.inventory.coverage import STATES, Coverage, Part, ground_areas
 from landslip.inventory.geopackage import GeoPackage, Table
 from landslip.inventory.rasterized import area_of
+from landslip.inventory.summary import Summary
 
 LANDSLIDES, REJECTED, CHECKED, COVERAGE, SAMPLE = LAYER, "rejected", "checked", "coverage", "sample"
 REPLACED = "landslip_replaced"
 """Outlines as they were before a person reshaped, split or merged them. A GIS does not list it."""
+RETIRED = "retired"
+"""Drafts that a later draft dropped, and on which a user had filled in a column."""
 
 UNCHECKED, CONFIRMED, EDITED, DRAWN = STATUSES = "unchecked", "confirmed", "edited", "drawn"
 NEW, GROWN, UNCHANGED = CHANGES = "new", "grown", "unchanged"
@@ -27,16 +34,34 @@ USUAL_FIELDS = {
     "scene": "TEXT",
     "first_seen": "DATE",
 }
+SAMPLE_FIELDS = {"id": "INTEGER", "stratum": "TEXT", "reference": "INTEGER"}
 TERRAIN_FIELDS = ("slope_deg", "aspect_deg", "elevation_min_m", "elevation_max_m")
 OWN_FIELDS = (
     USUAL_FIELDS | dict.fromkeys((*TERRAIN_FIELDS, "new_fraction"), "REAL") | {"change": "TEXT"}
 )
-"""Any other field is a user's."""
+
+
+def fields_of(summary: Summary) -> dict[str, str]:
+    """Those that Landslip fills in this result. Any other is a user's."""
+    optional = {"dem": TERRAIN_FIELDS, "new_count": ["new_fraction"], "changes": ["change"]}
+    names = [name for key, own in optional.items() if key in summary for name in own]
+    return USUAL_FIELDS | {name: OWN_FIELDS[name] for name in names}
+
+
+def stated_statuses(texts: Iterable[Any]) -> NDArray[Any]:
+    """However they were typed. Empty for a row that has none."""
+    return np.array([str(text or "").strip().lower() for text in texts], object)
+
+
+def are_statuses(texts: Iterable[Any]) -> NDArray[np.bool_]:
+    return np.isin(stated_statuses(texts), ["", *STATUSES, REJECTED])
 
 
 def add_layers(file: GeoPackage, coverage: Coverage | None) -> None:
-    """Whatever is missing. The coverage, if one is given, takes the place of what was there."""
-    file.create(LANDSLIDES, "POLYGON", USUAL_FIELDS)
+    """Whatever is missing but measures. A coverage takes the place of what was there."""
+    file.create(
+        LANDSLIDES, "POLYGON", {n: k for n, k in USUAL_FIELDS.items() if n not in SHAPE_FIELDS}
+    )
     file.create(REJECTED, "POLYGON", {"id": "INTEGER"})
     file.create(CHECKED, "POLYGON", {})
     file.create(COVERAGE, "MULTIPOLYGON", {"state": "TEXT", "scene": "TEXT", "area_m2": "REAL"})

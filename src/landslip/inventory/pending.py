@@ -2,12 +2,14 @@
 
 import hashlib
 import logging
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from landslip.errors import OutputError
 from landslip.files import sha256
 from landslip.inventory.contents import FILES, read_summary
-from landslip.inventory.geopackage import GeoPackage, opened
+from landslip.inventory.geopackage import GeoPackage, is_open, opened, quoted
 from landslip.inventory.layers import CHECKED, LANDSLIDES, REJECTED, SAMPLE
 
 log = logging.getLogger(__name__)
@@ -15,10 +17,22 @@ log = logging.getLogger(__name__)
 
 def revision_of(file: GeoPackage) -> str:
     """A hash of all that a person can decide. A GIS changes the file's own just by opening it."""
+    return _digest(file, filter(file.has, (LANDSLIDES, REJECTED, CHECKED, SAMPLE)))
+
+
+def content_of(file: GeoPackage) -> str:
+    """The same of every table that a user can see, with her own layers and styles."""
+    tables = file.sql.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name")
+    hidden = "gpkg_", "rtree_", "sqlite_", "landslip_"
+    return _digest(file, [name for (name,) in tables if not name.startswith(hidden)])
+
+
+def _digest(file: GeoPackage, tables: Iterable[str]) -> str:
     digest = hashlib.sha256()
-    for layer in filter(file.has, (LANDSLIDES, REJECTED, CHECKED, SAMPLE)):
-        for row in file.sql.execute(f"SELECT * FROM {layer} ORDER BY rowid"):
-            for value in (layer, *row):
+    for table in tables:
+        rows = file.sql.execute(f"SELECT * FROM {quoted(table)}")
+        for row in chain([[name for name, *_ in rows.description]], rows):
+            for value in (table, *row):
                 digest.update(value if isinstance(value, bytes) else ascii(value).encode())
     return digest.hexdigest()
 
@@ -27,11 +41,7 @@ def has_edits(folder: Path) -> bool:
     summary, path = read_summary(folder), folder / FILES["polygons"]
     if not summary or path.name not in summary["files"] or not path.exists():
         return False
-    journal = Path(f"{path}-wal")
-    if (
-        not (journal.exists() and journal.stat().st_size)
-        and sha256(path) == summary["files"][path.name]
-    ):
+    if not is_open(path) and sha256(path) == summary["files"][path.name]:
         return False
     try:
         with opened(path) as file:

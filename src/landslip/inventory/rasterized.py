@@ -41,7 +41,7 @@ def runs_of(polygons: Any, grid: Grid) -> Runs:
 
 def ground_of(polygons: Any, grid: Grid) -> Runs:
     """The pixels that any of them holds."""
-    return runs_of(polygons, grid) | NO_RUNS
+    return runs_of(polygons, grid).flattened()
 
 
 def area_of(runs: Runs, grid: Grid) -> float:

@@ -1,7 +1,8 @@
 """`probability.tif` and `mask.tif`: writing them, and reading a probability back."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +17,29 @@ from landslip.imagery.grid import Grid
 from landslip.imagery.limits import check_dataset, check_grid
 from landslip.imagery.raster import Dataset, Handles, grid_of, unwritten
 from landslip.inventory.cog import Compressed, write_cog
+from landslip.inventory.coverage import Coverage
 
 TAG = "LANDSLIP"
 """Holds, as JSON, the criteria, the stated pixel size, and how the probability was made."""
+
+Grounds = Callable[[], dict[str, Coverage]]
+"""Gives a probability's `coverage` and `sources`, once its last tile is made."""
 
 MASK_COLOURS = {0: (0, 0, 0, 0), 1: (230, 57, 43, 255), NO_DATA: (0, 0, 0, 0)}
 
 
 def write_probability(
-    path: Path, grid: Grid, tiles: Iterable[Compressed], record: Mapping[str, Any]
+    path: Path,
+    grid: Grid,
+    tiles: Iterable[Compressed],
+    record: Mapping[str, Any],
+    grounds: Grounds = dict,
 ) -> None:
-    write_cog(path, grid, tiles, lambda file: file.update_tags(**{TAG: json.dumps(record)}))
+    def describe(file: Dataset) -> None:
+        file.update_tags(**{TAG: json.dumps(record)})
+        file.update_tags(ns=TAG, **{name: own.packed() for name, own in grounds().items()})
+
+    write_cog(path, grid, tiles, describe)
 
 
 def write_mask(path: Path, grid: Grid, tiles: Iterable[Compressed]) -> None:
@@ -44,6 +57,7 @@ class ProbabilityFile:
             self.record: dict[str, Any] = json.loads(dataset.tags().get(TAG, "{}"))
             self.grid = grid_of(dataset, pixel_size or self.record.get("pixel_size"))
             check_grid(self.grid, path)
+            self._grounds: dict[str, str] = dataset.tags(ns=TAG)
             self._nodata = dataset.nodata
             self._check(dataset)
 
@@ -51,6 +65,16 @@ class ProbabilityFile:
     def criteria(self) -> tuple[float, float]:
         """The threshold and the minimum area that `detect` used, else a half and none."""
         return self.record.get("threshold", 0.5), self.record.get("min_area", 0)
+
+    @cached_property
+    def coverage(self) -> Coverage | None:
+        """The raster holds it too, since a GIS may lose or change the layer."""
+        return self._ground("coverage")
+
+    @cached_property
+    def sources(self) -> Coverage | None:
+        """Of a result with several dates: the scene that each pixel's probability is from."""
+        return self._ground("sources")
 
     def read(self, box: Box, shape: Shape | None = None) -> NDArray[np.uint8]:
         """Percents, decimated to `shape` if one is given."""
@@ -72,6 +96,9 @@ class ProbabilityFile:
 
     def close(self) -> None:
         self._handles.close()
+
+    def _ground(self, name: str) -> Coverage | None:
+        return Coverage.unpacked(self.grid, text) if (text := self._grounds.get(name)) else None
 
     def _check(self, dataset: Dataset) -> None:
         numeric = dataset.dtypes[0] in ("uint8", "float32", "float64")

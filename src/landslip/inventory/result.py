@@ -116,7 +116,9 @@ class Result:
 
 
 def stored_coverage(geopackage: Path | None, raster: ProbabilityFile, scene: str) -> Coverage:
-    """As the layer has it, and else as the raster does."""
+    """As the raster's tag has it, or the layer, or else the raster's pixels."""
+    if raster.coverage:
+        return raster.coverage
     if geopackage and geopackage.exists():
         with opened(geopackage, raster.grid) as file:
             if coverage := coverage_of(file.read(COVERAGE), raster.grid):

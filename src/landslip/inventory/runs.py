@@ -65,6 +65,10 @@ class Runs(NamedTuple):
         apart[1:-1] = starts[1:] != stops[:-1]
         return cls(starts[apart[:-1]], stops[apart[1:]], ids[apart[:-1]])
 
+    def flattened(self) -> "Runs":
+        """The ground that they cover, whatever their ids, order and overlaps."""
+        return self | NO_RUNS
+
     def __or__(self, other: "Runs") -> "Runs":
         """Like `&` and `-`, it gives all runs the id 1. Here alone, runs may overlap."""
         starts, stops = (

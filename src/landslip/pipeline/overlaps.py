@@ -87,5 +87,5 @@ def _without(summary: Summary, better: Sequence[Summary]) -> Totals:
         # One that goes on from a better scene's landslide has been counted there.
         twice = runs.grown(pitch_of(grid.shape[1])).common(counted, count) > 0
         own = ~twice & (runs.common(taken, count) < runs.counts(count))
-        ground = (runs | NO_RUNS) - taken, result.coverage.mapped - taken
+        ground = runs.flattened() - taken, result.coverage.mapped - taken
         return Totals(int(own.sum()), *(area_of(part, grid) for part in ground))

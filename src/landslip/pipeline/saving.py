@@ -1,7 +1,7 @@
 """Storing a view as a probability. A tile is compressed, surveyed and labelled where it is made."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +11,9 @@ from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.inventory.cog import Compressed, compress
 from landslip.inventory.components import Joiner, Labelled, label
+from landslip.inventory.coverage import Coverage
 from landslip.inventory.landslides import Criteria
-from landslip.inventory.rasters import write_probability
+from landslip.inventory.rasters import Grounds, write_probability
 from landslip.inventory.runs import pitch_of
 from landslip.inventory.surveying import Surveyed, survey
 from landslip.parallel import ordered_map
@@ -20,7 +21,7 @@ from landslip.progress import Progress, tracked
 
 
 class Saved(NamedTuple):
-    surveyed: list[Surveyed]
+    coverage: Coverage
     joiner: Joiner
 
 
@@ -28,6 +29,7 @@ def save_view(
     path: Path,
     view: View,
     scenes: Sequence[str],
+    cover: Callable[[list[Surveyed]], Coverage],
     criteria: Criteria,
     tag: dict[str, Any],
     detector: Detector,
@@ -42,8 +44,9 @@ def save_view(
             joiner.add(stored.box, labelled)
             yield stored
 
-    write_probability(path, view.grid, compressed(), tag)
-    return Saved(surveyed, joiner)
+    coverage = cache(partial(cover, surveyed))
+    write_probability(path, view.grid, compressed(), tag, lambda: {"coverage": coverage()})
+    return Saved(coverage(), joiner)
 
 
 def _tile(
@@ -61,8 +64,9 @@ def save(
     tag: dict[str, Any],
     workers: int,
     progress: Progress,
+    grounds: Grounds = dict,
 ) -> None:
     """`read` gives a tile's percents, or None if it has no data."""
     boxes = grid.box.tiles()
     tiles = ordered_map(lambda box: compress(box, read(box)), boxes, workers)
-    write_probability(path, grid, tracked(tiles, len(boxes), "Saving", progress), tag)
+    write_probability(path, grid, tracked(tiles, len(boxes), "Saving", progress), tag, grounds)

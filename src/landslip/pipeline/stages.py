@@ -87,11 +87,13 @@ class Stages:
         options, path = request.read_options, stage / FILES["probability"]
         self._make_room()
         tag = tag_of(stack.grid, origin, plan.criteria, request.terrain)
-        saved = save_view(path, view, names, plan.criteria, tag, self._detector, self.progress)
         grids = [] if self.scene else [spec.grid for spec in stack.scenes]
-        coverage = coverage_from(stack.grid, saved.surveyed, options, grids)
+        cover = partial(coverage_from, stack.grid, options=options, grids=grids)
+        coverage, joiner = save_view(
+            path, view, names, cover, plan.criteria, tag, self._detector, self.progress
+        )
         with closing(ProbabilityFile(path)) as stored:
-            components = saved.joiner.components(partial(read_tile, stored, plan.criteria))
+            components = joiner.components(partial(read_tile, stored, plan.criteria))
             landslides = Landslides.of(stack.grid, components, plan.criteria)
             earlier = stage / EARLIER if stack.earlier else None
             summary = delivery.inventory(

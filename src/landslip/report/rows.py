@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from landslip.inventory.geopackage import Table
 from landslip.inventory.landslides import Fields
 from landslip.inventory.layers import OWN_FIELDS
+from landslip.inventory.values import numbers_in
 
-_TRUTHS = {"true": 1, "t": 1, "yes": 1, "false": 0, "f": 0, "no": 0}
 _DAY = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)")
 
 
@@ -22,22 +22,7 @@ def typed(rows: Table) -> Fields:
 def _column(values: NDArray[Any], kind: str) -> NDArray[Any]:
     if kind == "DATE":
         return _days(values)
-    return _texts(values) if kind == "TEXT" else _numbers(values)
-
-
-def _numbers(values: NDArray[Any]) -> NDArray[np.float64]:
-    def number(value: object) -> float:
-        text = str(value).strip().lower()
-        try:
-            return float(_TRUTHS.get(text, text.replace(",", ".")))
-        except ValueError:
-            return np.nan
-
-    try:
-        numbers = values.astype(float)
-    except ValueError:
-        numbers = np.array(list(map(number, values)), float)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+    return _texts(values) if kind == "TEXT" else numbers_in(values)
 
 
 def _texts(values: NDArray[Any]) -> NDArray[Any]:

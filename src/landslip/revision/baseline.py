@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from landslip.errors import OptionError
 from landslip.inventory.coverage import Coverage
 from landslip.inventory.geopackage import NO_ROWS, GeoPackage, Table, opened
 from landslip.inventory.history import History
@@ -12,6 +11,7 @@ from landslip.inventory.layers import (
     LANDSLIDES,
     REJECTED,
     REPLACED,
+    RETIRED,
     SAMPLE,
     UNCHECKED,
     add_layers,
@@ -22,15 +22,11 @@ from landslip.inventory.rasterized import runs_of
 from landslip.inventory.result import Result
 from landslip.revision.matching import ids_of
 
-LAYERS = LANDSLIDES, REJECTED, REPLACED, CHECKED, COVERAGE, SAMPLE
+LAYERS = LANDSLIDES, REJECTED, REPLACED, RETIRED, CHECKED, COVERAGE, SAMPLE
 
 
 def read_baseline(result: Result, now: GeoPackage, workers: int) -> dict[str, Table]:
     """A first draft needs no copy: its landslides are those of its mask."""
-    if not now.has(LANDSLIDES):
-        raise OptionError(
-            f"{result.geopackage} has no layer {LANDSLIDES!r}. Give it that name again."
-        )
     if not result.summary.get("updates"):
         shapes = result.as_masked(workers)
         ids = np.arange(1, len(shapes) + 1)
@@ -47,14 +43,15 @@ def read_baseline(result: Result, now: GeoPackage, workers: int) -> dict[str, Ta
 
 def restore_layers(result: Result, now: GeoPackage, known: dict[str, Table]) -> Coverage:
     """Some programs save one layer by writing the whole file anew. Returns the coverage."""
-    lost = [layer for layer in (REJECTED, REPLACED, CHECKED) if not now.has(layer)]
-    coverage = coverage_of(known[COVERAGE], result.grid) or result.coverage
-    add_layers(now, coverage)
-    for layer in lost:
-        if len(rows := known[layer]):
+    for layer in (REJECTED, REPLACED, RETIRED, CHECKED, SAMPLE):
+        if len(rows := known[layer]) and not now.has(layer):
             with opened(History(result.folder).baseline) as then:
-                now.create(layer, "POLYGON", then.fields(layer), listed=layer != REPLACED)
+                kind = "POINT" if layer == SAMPLE else "POLYGON"
+                now.create(layer, kind, then.fields(layer), listed=layer != REPLACED)
             now.insert(layer, rows.shapes, rows.columns)
+    raster = result.probability
+    coverage = raster.coverage or coverage_of(known[COVERAGE], result.grid) or result.coverage
+    add_layers(now, coverage)
     return coverage
 
 

@@ -1,5 +1,7 @@
 """`--edits` and `--checked`: corrections that were made in other files."""
 
+import logging
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,12 +15,25 @@ from landslip.errors import DatasetError
 from landslip.imagery.grid import Grid
 from landslip.imagery.polygons import in_crs, read_polygons
 from landslip.imagery.vector_layers import read_rows
+from landslip.imagery.vector_paths import layer_of
 from landslip.imagery.warping import frame, to_pixels
+from landslip.inventory.change import MOSTLY
 from landslip.inventory.formats import SHORT_NAMES
-from landslip.inventory.geopackage import Table
-from landslip.inventory.layers import CHECKED, LANDSLIDES, OWN_FIELDS, UNCHECKED
+from landslip.inventory.geopackage import Table, opened
+from landslip.inventory.layers import (
+    CHECKED,
+    DRAWN,
+    EDITED,
+    LANDSLIDES,
+    REJECTED,
+    UNCHECKED,
+    stated_statuses,
+)
+from landslip.inventory.values import has_value, numbers_in
 from landslip.revision.edits import Editor, valid_outline
 from landslip.revision.matching import NONE, covered, ids_of, match
+
+log = logging.getLogger(__name__)
 
 _TYPES = {"b": "BOOLEAN", "i": "INTEGER", "f": "REAL"}
 
@@ -28,7 +43,7 @@ def add_checked(editor: Editor, path: Path, grid: Grid) -> NDArray[Any]:
     polygons = read_polygons(path)
     shapes = shapely.get_parts(to_pixels(in_crs(polygons, grid.crs), grid))
     _require_near(shapes, path, grid)
-    editor.file.insert(CHECKED, shapes[covered(shapes, editor.shapes(CHECKED)) < 1 - 1e-6], {})
+    _add_new(editor, CHECKED, shapes, editor.shapes(CHECKED), 1 - 1e-6)
     return shapes
 
 
@@ -37,15 +52,27 @@ def lay_over(editor: Editor, path: Path, grid: Grid, checked: NDArray[Any] | Non
 
     Returns the ids of drafts that only lost their part on that ground.
     """
-    file, (copy, kinds) = editor.file, _read_copy(path, grid)
+    file, (copy, kinds) = editor.file, _read_copy(path, grid, editor.own_fields)
     rows = file.read(LANDSLIDES)
     if len(copy):
         _require_near(copy.shapes, path, grid)
     ground = None if checked is None else shapely.union_all(checked)
     if checked is not None:
         copy, rows = (own.take(covered(own.shapes, checked) > 0) for own in (copy, rows))
+    else:
+        _bring_layers(editor, path, grid, rows)
+    old = _overtaken(copy, rows, editor)
     found, same = match(copy, rows, grid)
+    spared = _unknown_to(copy, old, rows)
+    copy, found, same = (
+        copy.take(wanted := ~old | (found != NONE)),
+        found[wanted],
+        (same | old)[wanted],
+    )
     there, gone = found != NONE, ~np.isin(np.arange(len(rows)), found)
+    if (spared := spared & gone).any():
+        log.warning("%d landslides are newer than %s, so they stay.", spared.sum(), path)
+    gone &= ~spared
     shapes, rest = copy.shapes.copy(), np.full(len(rows), shapely.Polygon())
     if ground is not None:
         changing = ~np.isin(np.arange(len(rows)), found[same])
@@ -58,9 +85,9 @@ def lay_over(editor: Editor, path: Path, grid: Grid, checked: NDArray[Any] | Non
     file.update(LANDSLIDES, fids[there & ~same], {}, shapes[there & ~same])
     fids[~there] = file.insert(LANDSLIDES, shapes[~there], {"id": ids_of(copy)[~there]})
     for name in ("status", *kinds):
-        said = np.array(
-            [value not in (None, "", UNCHECKED) and value == value for value in copy[name]], bool
-        )
+        said = has_value(copy[name])
+        if name == "status":
+            said &= stated_statuses(copy[name]) != UNCHECKED
         file.update(LANDSLIDES, fids[said], {name: copy[name][said]})
     trimmed = gone & (shapely.area(rest) >= 1)
     file.update(LANDSLIDES, rows.fids[trimmed], {}, rest[trimmed])
@@ -68,7 +95,57 @@ def lay_over(editor: Editor, path: Path, grid: Grid, checked: NDArray[Any] | Non
     return ids_of(rows)[trimmed & (rows["status"] == UNCHECKED)].tolist()
 
 
-def _read_copy(path: Path, grid: Grid) -> tuple[Table, dict[str, str]]:
+def _overtaken(copy: Table, rows: Table, editor: Editor) -> NDArray[np.bool_]:
+    """The copy's drafts that nobody touched there, and that the result has since changed."""
+    ids, stated = ids_of(copy), _measures(copy.columns, len(copy))
+    now = dict(zip(ids_of(rows).tolist(), _measures(rows.columns, len(rows)), strict=True))
+    live = np.reshape([now.get(id, (0, 0)) for id in ids.tolist()], (-1, 2))
+    old = (stated_statuses(copy["status"]) == UNCHECKED) & (ids > 0) & ~_alike(stated, live)
+    if old.any():  # an outline that was edited has outgrown its measures
+        measured = editor.measurer.fields(copy.shapes[old], traced=True)
+        old[old] = _alike(stated[old], _measures(measured, old.sum()))
+    return old
+
+
+def _measures(columns: Mapping[str, Any], count: int) -> NDArray[np.float64]:
+    names = "area_m2", "perimeter_m"
+    return np.column_stack([numbers_in(columns.get(name, [None] * count)) for name in names])
+
+
+def _alike(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.bool_]:
+    """As far as outlines that were rounded to a centimetre can be."""
+    return np.isclose(first, second, rtol=1e-3).all(axis=1)
+
+
+def _unknown_to(copy: Table, old: NDArray[np.bool_], rows: Table) -> NDArray[np.bool_]:
+    """The result's rows that a copy may lack because it is older than they are."""
+    highest = ids_of(copy).max(initial=0)
+    later = (ids_of(rows) > highest) & (highest > 0)
+    if not old.any():
+        return later & np.isin(rows["status"], [EDITED, DRAWN])
+    return later | (covered(rows.shapes, copy.shapes[old]) > 0)
+
+
+def _bring_layers(editor: Editor, path: Path, grid: Grid, rows: Table) -> None:
+    """A copy of a whole result also has checked ground, and outlines that no draft has now."""
+    if path.suffix.lower() != ".gpkg" or layer_of(path):
+        return
+    with opened(path, grid) as other:
+        if not other.has(LANDSLIDES):
+            return
+        checked, rejected = (
+            np.array([valid_outline(shape) for shape in other.read(layer).shapes if shape], object)
+            for layer in (CHECKED, REJECTED)
+        )
+    _add_new(editor, CHECKED, checked, editor.shapes(CHECKED), 1 - 1e-6)
+    _add_new(editor, REJECTED, rejected, np.append(editor.shapes(REJECTED), rows.shapes), MOSTLY)
+
+
+def _add_new(editor: Editor, layer: str, shapes: Any, there: Any, share: float) -> None:
+    editor.file.insert(layer, shapes[covered(shapes, there) < share], {})
+
+
+def _read_copy(path: Path, grid: Grid, fields: Collection[str]) -> tuple[Table, dict[str, str]]:
     """Its rows, and the types of the columns that are a user's."""
     polygons, layers = read_polygons(path), read_rows(path)
     shapes = to_pixels(in_crs(polygons, grid.crs), grid)
@@ -85,8 +162,9 @@ def _read_copy(path: Path, grid: Grid) -> tuple[Table, dict[str, str]]:
         raise DatasetError(
             f"{path} has attributes that are not in the encoding that it states. Save it as UTF-8."
         ) from error
-    ours = {*OWN_FIELDS, *SHORT_NAMES.values(), "fid", "geom"}
-    names = [name.lower() if name.lower() in ours else name for name in meta["fields"]]
+    ours = {name: name for name in (*fields, "fid", "geom")}
+    ours |= {short: name for name, short in SHORT_NAMES.items() if name in ours}
+    names = [ours.get(name.lower(), name) for name in meta["fields"]]
     copy = Table(
         np.arange(len(shapes)),
         shapes,

@@ -39,21 +39,30 @@ def add_impact(result: Result, options: ImpactOptions, progress: Progress) -> No
     result.summary["impact_options"] = options.model_copy(update=whole).model_dump(mode="json")
 
 
-def renew_impact(result: Result, progress: Progress) -> None:
-    """While its files cannot be read it is withdrawn, since stale figures would mislead."""
+def with_remembered(asked: ImpactOptions, result: Result) -> ImpactOptions:
+    """What is not asked for anew stays as the result's last impact had it."""
     if not (stored := result.summary.get("impact_options")):
-        return
+        return asked
 
     def found(name: str) -> str:
         file = file_of(Path(name))
         return name.replace(str(file), str(result.find(file)), 1)
 
-    moved = {
+    kept = stored | {
         "assets": list(map(found, stored["assets"])),
         "zones": stored["zones"] and found(stored["zones"]),
     }
+    if asked.zones:
+        kept["zone_name"] = None
+    return ImpactOptions.of(kept | asked.model_dump(exclude_unset=True))
+
+
+def renew_impact(result: Result, progress: Progress) -> None:
+    """While its files cannot be read it is withdrawn, since stale figures would mislead."""
+    if "impact_options" not in result.summary:
+        return
     try:
-        add_impact(result, ImpactOptions.of(stored | moved), progress)
+        add_impact(result, with_remembered(ImpactOptions(), result), progress)
     except LandslipError as error:
         _drop(result)
         log.warning("The impact cannot be brought up to date, so it is withdrawn. %s", error)

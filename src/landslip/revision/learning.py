@@ -24,7 +24,8 @@ from landslip.model.file import Model, load_model
 from landslip.options import Hardware
 from landslip.progress import Progress, silent
 from landslip.revision.redrafting import Redraft
-from landslip.revision.remapping import Remapper, redrawn
+from landslip.revision.redrawing import Redrawn
+from landslip.revision.remapping import Remapper
 from landslip.revision.update import Update
 
 log = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ def preview(result: Result, model: Model, box: Box, workers: int) -> NDArray[np.
     engine = open_engine(model, model.card.windowing, hardware)
     with gdal_options(), TemporaryDirectory() as scratch:
         detector = Detector(model.card, engine, workers, clouds=clouds)
-        return redrawn(result, detector, Path(scratch), silent, box)(box)
+        return Redrawn(result, detector, Path(scratch), silent, box).read(box)
 
 
 def adopt(update: Update, learnt: Learnt, path: Path, hardware: Hardware) -> None:

@@ -7,11 +7,12 @@ import shapely
 from numpy.typing import NDArray
 
 from landslip.imagery.grid import Grid
+from landslip.inventory.change import MOSTLY
 from landslip.inventory.geopackage import Table
 from landslip.inventory.runs import Integers
+from landslip.inventory.values import numbers_in
 
 NONE = -1
-MOSTLY = 0.5
 
 
 class Match(NamedTuple):
@@ -22,17 +23,9 @@ class Match(NamedTuple):
 
 
 def ids_of(rows: Table) -> Integers:
-    """0 for a row with none. Other programs save them as floats, or as text."""
-
-    def whole(value: Any) -> int:
-        try:
-            return (
-                int(number) if (number := float(value)).is_integer() and 0 < number < 2**53 else 0
-            )
-        except (TypeError, ValueError):
-            return 0
-
-    return np.fromiter(map(whole, rows["id"]), np.int64, len(rows))
+    """0 for a row with none."""
+    ids = numbers_in(rows["id"])
+    return np.where((ids == np.floor(ids)) & (ids > 0) & (ids < 2**53), ids, 0).astype(np.int64)
 
 
 def match(rows: Table, known: Table, grid: Grid) -> Match:

@@ -17,8 +17,9 @@ from landslip.imagery.elevation import Dem
 from landslip.inventory.change import change_fields, slack_of
 from landslip.inventory.contents import EARLIER
 from landslip.inventory.coverage import Coverage
+from landslip.inventory.geopackage import Table
 from landslip.inventory.landslides import Criteria, Fields
-from landslip.inventory.layers import TERRAIN_FIELDS
+from landslip.inventory.layers import TERRAIN_FIELDS, fields_of
 from landslip.inventory.measures import lengths
 from landslip.inventory.rasterized import Rasterized, runs_of
 from landslip.inventory.rasters import MaskFile, ProbabilityFile
@@ -26,6 +27,7 @@ from landslip.inventory.result import Result
 from landslip.inventory.runs import pitch_of
 from landslip.inventory.summary import Summary, dates_of
 from landslip.inventory.terrain import terrain_fields
+from landslip.inventory.values import numbers_in
 from landslip.parallel import ordered_map
 from landslip.progress import silent
 
@@ -76,8 +78,21 @@ class Measurer:
             fields |= change_fields(pixels, *compared, slack, self.workers)
         return fields
 
-    def origins(self, polygons: NDArray[Any]) -> Fields:
-        scenes = self.coverage.scenes_of(runs_of(polygons, self.coverage.grid), len(polygons))
+    def belied(self, rows: Table) -> NDArray[np.bool_]:
+        """Rows whose measures are missing, or cannot be those of their outlines."""
+        grid, lacking = self.probability.grid, np.isnan(numbers_in(rows["truncated"]))
+        if fields_of(self.summary).keys() - {"change"} - rows.columns.keys():
+            return np.ones(len(rows), bool)
+        if not grid.measurable:
+            return lacking
+        left, top = shapely.bounds(rows.shapes).T[:2]
+        pixels = numbers_in(rows["area_m2"]) / grid.pixel_area(top, left)
+        return lacking | ~np.isclose(pixels, shapely.area(rows.shapes), rtol=0.05, atol=1)
+
+    def origins(self, polygons: NDArray[Any], drafted: bool = False) -> Fields:
+        """A draft is of the scene that its probability is from. A person saw the latest."""
+        ground = (drafted and self.probability.sources) or self.coverage
+        scenes = ground.scenes_of(runs_of(polygons, ground.grid), len(polygons))
         dates = dates_of(self.summary)
         return {"scene": scenes, "first_seen": np.array([dates.get(s) for s in scenes], object)}
 

@@ -31,6 +31,7 @@ from landslip.options import (
 )
 from landslip.pipeline.plan import files_for, format_files
 from landslip.progress import Progress
+from landslip.revision.impacts import with_remembered
 from landslip.revision.redrafting import Redraft
 from landslip.revision.remapping import Remapper, lost_scenes
 from landslip.revision.sampled import add_sample
@@ -129,9 +130,7 @@ def assess_result(path: Path, keywords: Mapping[str, Any], progress: Progress) -
                     "Give the scene its right CRS, and map it again."
                 )
             take_in_and_tell(update)
-            if not options.model_fields_set:
-                options = ImpactOptions.of(update.summary.get("impact_options", {}))
-            summary = update.commit(options)
+            summary = update.commit(with_remembered(options, update.result))
         return summary["impact"] | {"folder": summary["folder"]}
     if output is None:
         cause = (

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -16,16 +17,17 @@ from landslip.inventory.layers import (
     GROWN,
     LANDSLIDES,
     NEW,
-    OWN_FIELDS,
     REJECTED,
     REPLACED,
+    RETIRED,
     UNCHANGED,
     UNCHECKED,
 )
 from landslip.inventory.outlines import trace
 from landslip.inventory.rasterized import Rasterized, ground_of, runs_of
-from landslip.inventory.runs import NO_RUNS, Integers, Runs, pitch_of
+from landslip.inventory.runs import Integers, Runs, pitch_of
 from landslip.inventory.terrain import terrain_fields
+from landslip.inventory.values import has_value
 from landslip.progress import silent
 from landslip.revision.edits import Editor
 from landslip.revision.matching import NONE
@@ -38,6 +40,15 @@ GROWTH = 0.1
 
 LEAST_FRINGE = 3
 """Pixels."""
+
+
+class Changes(NamedTuple):
+    scars: Runs
+    added: Runs
+    """Those of them that are not on checked ground."""
+    kinds: dict[str, Runs]
+    shut_out: int
+    """How many lie on checked ground."""
 
 
 class Redraft:
@@ -55,7 +66,7 @@ class Redraft:
 
     def replace(self) -> None:
         """By the landslides of the probability, as the summary's criteria now have them."""
-        old = self._drafted | NO_RUNS
+        old = self._drafted.flattened()
         kept = (old & self._checked) | (old - self._measurer.coverage.mapped)
         marked = _marked(
             self._measurer.probability, self._measurer.criteria, self._measurer.workers
@@ -71,15 +82,12 @@ class Redraft:
             rows.fids, self._measurer.from_model(Rasterized.of(rows.shapes, self._grid))
         )
 
-    def add_changes(self, later: Probability, earlier: Path, seen: Runs, slack: int) -> int:
-        """Add the scars of `later` that are not in `earlier`, whose ground is `seen`. None goes.
-
-        Returns how many were left out because they lie on checked ground.
-        """
-        criteria, workers = self._measurer.criteria, self._measurer.workers
+    def changes_since(self, earlier: Path, seen: Runs, slack: int) -> Changes:
+        """The probability's scars that are not in `earlier`, whose ground is `seen`."""
+        measurer, known = self._measurer, runs_of(self._rows.shapes, self._grid)
+        later, criteria, workers = measurer.probability, measurer.criteria, measurer.workers
         marked = _marked(later, criteria, workers)
-        old, known = self._drafted | NO_RUNS, runs_of(self._rows.shapes, self._grid)
-        pieces = self._regions((marked - self._settled) - old)
+        pieces = self._regions((marked - self._settled) - self._drafted.flattened())
         pieces = pieces.keep(self._large(pieces))
         pieces = pieces.keep(self._steep(pieces))
         count = _count(pieces)
@@ -87,30 +95,33 @@ class Redraft:
         rows, ids, _ = known.grown(self._pitch).shared(pieces)
         np.maximum.at(beside, ids - 1, known.counts(len(self._rows))[rows - 1])
         footprints = Rasterized(self._grid, pieces, count)
-        new = change_fields(footprints, later, earlier, criteria.percent, slack, workers)[
-            "new_fraction"
-        ]
-        real = (new >= MOSTLY) & (sizes >= GROWTH * beside)
+        fields = change_fields(footprints, later, earlier, criteria.percent, slack, workers)
+        real = (fields["new_fraction"] >= MOSTLY) & (sizes >= GROWTH * beside)
         shut_out = pieces.common(self._checked, count) >= MOSTLY * sizes
         # Where nothing was seen before, a scar joins the inventory, but is not called new.
         unseen = pieces.common(seen, count) < MOSTLY * sizes
-        added = pieces.keep((real | unseen) & ~shut_out) - self._checked
-        changes = {
-            NEW: pieces.keep(real & ~unseen & (beside == 0)),
-            GROWN: pieces.keep(real & ~unseen & (beside > 0)),
-        }
+        kinds = {NEW: real & ~unseen & (beside == 0), GROWN: real & ~unseen & (beside > 0)}
+        return Changes(
+            pieces.keep(real | unseen).flattened(),
+            pieces.keep((real | unseen) & ~shut_out) - self._checked,
+            {change: pieces.keep(own) for change, own in kinds.items()},
+            int(np.sum(real & shut_out)),
+        )
+
+    def add(self, changes: Changes) -> None:
+        """No landslide goes."""
+        old = self._drafted.flattened()
         self._editor.write(self._rows.fids, {"change": UNCHANGED})
-        regions = self._regions(old | added)
+        regions = self._regions(old | changes.added)
         regions = regions.keep(self._large(regions) | (regions.common(old, _count(regions)) > 0))
-        self._lay(regions, changes)
-        return int(np.sum(real & shut_out))
+        self._lay(regions, changes.kinds)
 
     @cached_property
     def _settled(self) -> Runs:
         return ground_of(self._decided, self._grid)
 
     def _regions(self, runs: Runs) -> Runs:
-        return (runs | NO_RUNS).labelled(self._pitch)
+        return runs.flattened().labelled(self._pitch)
 
     def _large(self, regions: Runs) -> NDArray[np.bool_]:
         count = _count(regions)
@@ -150,14 +161,15 @@ class Redraft:
         drafts, count = self._drafts, _count(regions)
         heirs, same = self._heirs(regions)
         gone = ~np.isin(np.arange(len(drafts)), heirs)
-        if (noted := gone & self._noted()).any():
+        if (noted := gone & self._filled(MOSTLY)).any():
             self._drafts, self._drafted, held = (
                 drafts.take(~noted),
                 self._drafted.keep(~noted),
                 self._drafted.keep(noted),
             )
-            self._lay(self._regions(regions - (held | NO_RUNS)), changes)
+            self._lay(self._regions(regions - held.flattened()), changes)
             return
+        self._editor.record(RETIRED, drafts.take(gone & self._filled(1)))
         self._file.delete(LANDSLIDES, drafts.fids[gone])
         outlines, heirs = trace(regions.keep(~same), self._pitch).polygons, heirs[~same]
         if not len(outlines):
@@ -165,12 +177,12 @@ class Redraft:
         fids, born = np.append(drafts.fids, 0)[heirs], heirs == NONE
         first = {"id": self._editor.new_ids(int(born.sum())), "status": UNCHECKED}
         fids[born] = self._file.insert(
-            LANDSLIDES, outlines[born], first | self._measurer.origins(outlines[born])
+            LANDSLIDES, outlines[born], first | self._measurer.origins(outlines[born], drafted=True)
         )
         self._file.update(LANDSLIDES, fids[~born], {}, outlines[~born])
         self._editor.write(fids, self._measurer.fields(outlines, traced=True))
         for change, runs in changes.items():
-            own = regions.common(runs | NO_RUNS, count)[~same] > 0
+            own = regions.common(runs.flattened(), count)[~same] > 0
             self._editor.write(fids[own], {"change": np.where(born[own], change, GROWN)})
 
     def _heirs(self, regions: Runs) -> tuple[Integers, NDArray[np.bool_]]:
@@ -191,18 +203,18 @@ class Redraft:
                 taken.add(draft)
         return heirs, same
 
-    def _noted(self) -> NDArray[np.bool_]:
-        """Drafts with a user's note. A column that most rows have filled is no such note."""
-        noted = np.zeros(len(self._drafts), bool)
-        for name in set(self._rows.columns) - set(OWN_FIELDS):
-            if np.mean(self._rows[name].astype(bool)) <= MOSTLY:
-                noted |= self._drafts[name].astype(bool)
-        return noted
+    def _filled(self, most: float) -> NDArray[np.bool_]:
+        """Drafts with a value in a user's column that at `most` this share of all rows have."""
+        filled = np.zeros(len(self._drafts), bool)
+        for name in self._rows.columns.keys() - self._editor.own_fields.keys():
+            if len(self._rows) and has_value(self._rows[name]).mean() <= most:
+                filled |= has_value(self._drafts[name])
+        return filled
 
 
 def _marked(probability: Probability, criteria: Criteria, workers: int) -> Runs:
     every = criteria.model_copy(update={"min_area": 0})
-    return Landslides.find(probability, every, workers).runs() | NO_RUNS
+    return Landslides.find(probability, every, workers).runs().flattened()
 
 
 def _count(regions: Runs) -> int:

@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import count, groupby
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,10 +15,10 @@ from numpy.typing import NDArray
 
 from landslip.detection.detector import Detector
 from landslip.detection.mosaic import Layer, Mosaic
-from landslip.detection.probability import CLOUD, NO_DATA, without_cloud
+from landslip.detection.probability import without_cloud
 from landslip.errors import OptionError, SceneError
 from landslip.files import hash_of
-from landslip.imagery.box import Box, Shape
+from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.mosaic import common_grid, require_place
 from landslip.imagery.overlay import on_one_grid
@@ -25,16 +26,14 @@ from landslip.imagery.products import find_sources
 from landslip.imagery.registration import find_shifts
 from landslip.imagery.source import Source
 from landslip.imagery.spec import SceneSpec
-from landslip.imagery.warping import Warp
+from landslip.imagery.warping import Shift, Warp
 from landslip.inventory.change import slack_of
 from landslip.inventory.contents import EARLIER, FILES, LEARNT
-from landslip.inventory.coverage import EXCLUDED, MAPPED
+from landslip.inventory.coverage import EXCLUDED, Coverage
 from landslip.inventory.layers import add_layers
-from landslip.inventory.rasterized import ground_of
-from landslip.inventory.rasters import ProbabilityFile
-from landslip.inventory.reopening import as_mapped
+from landslip.inventory.rasters import Grounds
 from landslip.inventory.result import Result
-from landslip.inventory.runs import pitch_of
+from landslip.inventory.runs import NO_RUNS, Runs, pitch_of
 from landslip.inventory.summary import Origin, SceneFacts, scenes_of
 from landslip.inventory.surveying import coverage_from
 from landslip.inventory.vectors import write_shapes
@@ -45,8 +44,9 @@ from landslip.pipeline.mosaicking import Mosaicker
 from landslip.pipeline.plan import probe_all
 from landslip.pipeline.provenance import facts_of, origin_of, tag_of, together
 from landslip.pipeline.saving import save, save_view
-from landslip.progress import Progress
+from landslip.revision.columns import make_way
 from landslip.revision.redrafting import Redraft
+from landslip.revision.redrawing import Redrawn, mosaic_of, overlaid, working_shape_of
 from landslip.revision.update import Update
 
 log = logging.getLogger(__name__)
@@ -72,11 +72,11 @@ class Remapper:
                 "mapped again. Put it back where it was, or in the folder above the result."
             )
         old, grid, scratch = update.result.probability, update.result.grid, self._scratch("again")
-        percents = redrawn(update.result, self._detector, scratch, update.progress, grid.box)
+        percents = Redrawn(update.result, self._detector, scratch, update.progress, grid.box)
         origin = self._origin(summary, grid)
         earlier = scenes_of(summary["before"]) if "new_count" in summary else []
         if earlier and all(map(update.result.source_of, earlier)):
-            then = _mosaic(
+            then = mosaic_of(
                 update.result,
                 earlier,
                 self._detector,
@@ -92,81 +92,106 @@ class Remapper:
             )
 
         def read(box: Box) -> NDArray[np.uint8] | None:
-            return None if old.blank(box) else percents(box)
+            return None if old.blank(box) else percents.read(box)
+
+        def grounds() -> dict[str, Coverage]:
+            coverage, later = update.result.coverage, Runs.joined([NO_RUNS, *percents.later])
+            sources = {"sources": coverage.within(later).over(old.sources)} if old.sources else {}
+            return {"coverage": coverage, **sources}
 
         summary.update(cast(Any, origin))
-        update.stand_on(
-            self._save(FILES["probability"], grid, origin, read), update.result.coverage
-        )
+        saved = self._save(FILES["probability"], grid, origin, read, grounds)
+        update.stand_on(saved, update.result.coverage)
 
-    def newer(self, paths: Sequence[Path], several: SceneOptions, options: ReadOptions) -> None:
+    def newer(self, paths: Sequence[Path], several: SceneOptions, stated: ReadOptions) -> None:
         update, summary, old = self._update, self._summary, self._update.result
         whole = self._as_file("area", old.coverage.ground())
         limited = any("--aoi" in own.get("nodata", ()) for own in scenes_of(summary))
-        aoi, exclude = whole * limited, self._as_file("excluded", old.coverage.ground(EXCLUDED))
-        sources = find_sources(paths, several.dates, whole)
-        stated, options = options, options.model_copy(update={"aoi": aoi, "exclude": exclude})
-        specs = self._probe(sources, several, options)
+        excluded = *stated.exclude, *self._as_file("excluded", old.coverage.ground(EXCLUDED))
+        options = stated.model_copy(update={"aoi": whole if limited else (), "exclude": excluded})
+        specs = self._probe(find_sources(paths, several.dates, whole), several, options)
         scratch = self._scratch([s.source.fingerprint() for s in specs], stated.model_dump_json())
         grids, names = [spec.grid for spec in specs], [spec.source.name for spec in specs]
-        grid = common_grid(grids, aoi, old.grid) if old.grid.crs else old.grid
+        grid = common_grid(grids, options.aoi, old.grid) if old.grid.crs else old.grid
         shifts, latest = self._shifts(specs), scratch / FILES["probability"]
         mosaicker = Mosaicker(
-            self._detector, grid, scratch, update.progress, shape=_working_shape(summary)
+            self._detector, grid, scratch, update.progress, shape=working_shape_of(summary)
         )
         view, criteria = mosaicker.run(specs, shifts).within(options), update.measurer.criteria
+        cover = partial(coverage_from, grid, options=options, grids=grids)
         tag = {"pixel_size": grid.stated_pixel_size}
-        saved = save_view(latest, view, names, criteria, tag, self._detector, update.progress)
-        seen_now = coverage_from(grid, saved.surveyed, options, grids)
-        if not len(seen_now.mapped.ids):
-            log.warning("The newer imagery shows none of the ground clearly, so nothing changes.")
+        seen, _ = save_view(
+            latest, view, names, cover, criteria, tag, self._detector, update.progress
+        )
+        if not len(seen.mapped.ids):
+            log.warning("The newer imagery shows none of the ground clearly, so it is left out.")
+            return
+        if "changes" not in summary:
+            make_way(update.file, ["change"])
+        self._add_changes(latest, seen, self._add_scenes(specs, shifts, grid))
+        update.thumbnail = None
+        if "sample" in summary:
+            summary["sample"]["stale"] = True
 
+    def _add_scenes(
+        self, specs: Sequence[SceneSpec], shifts: Sequence[Shift], grid: Grid
+    ) -> Origin:
+        """To the summary, as the latest epoch."""
+        summary, name = self._summary, self._update.stored.summary["name"]
         epoch = 1 + max(own.get("epoch", 0) for own in scenes_of(summary))
         added = [
-            facts_of(spec, self._model.card, None if grid.crs else _working_shape(summary), shift)
+            facts_of(spec, self._model.card, None if grid.crs else working_shape_of(summary), shift)
             for spec, shift in zip(specs, shifts, strict=True)
         ]
         for own in added:
             own["epoch"] = epoch
         scenes = [*added, *map(_of_the_scene, scenes_of(summary))]
-        slack = slack_of(grid, *scenes)
         for key in set(SceneFacts.__annotations__) - {"warnings"}:
             summary.pop(key, None)  # type: ignore[misc]
-        origin = self._origin(together(scenes, update.stored.summary["name"], grid), grid)
+        origin = self._origin(together(scenes, name, grid), grid)
         origin["warnings"] = list(dict.fromkeys([*summary["warnings"], *origin["warnings"]]))
         summary.update(cast(Any, origin))
-        summary["settings"]["pixel_size"] = grid.stated_pixel_size
+        summary["settings"]["pixel_size"], summary["changes"] = grid.stated_pixel_size, {}
+        return origin
 
-        warp = Warp.between(old.grid, grid)
-        earlier = old.probability.path
+    def _add_changes(self, latest: Path, seen: Coverage, origin: Origin) -> None:
+        """To the landslides and the probability, which elsewhere stays as it was."""
+        update, old, grid = self._update, self._update.result, seen.grid
+        earlier, before = old.probability.path, old.coverage.on(grid)
+        sources = old.probability.sources or before
         if earlier.parent == update.stage:  # a new model has just made it, and it is to be replaced
             old.probability.close()
-            earlier = Path(shutil.move(earlier, scratch / EARLIER))
-        mosaics = [
-            Mosaic(grid, [Layer(path, own, 0)])
-            for path, own in ((earlier, warp), (latest, Warp.between(grid, grid)))
-        ]
+            earlier = Path(shutil.move(earlier, latest.with_name(EARLIER)))
+        coverage, slack = seen.over(before), slack_of(grid, self._summary)
+        update.stand_on(latest, coverage)
+        changes = Redraft(update.editor).changes_since(earlier, before.mapped, slack)
+
+        changed, pitch = changes.scars, pitch_of(grid.shape[1])
+        for _ in range(slack):
+            changed = changed.grown(pitch).flattened() & seen.mapped
+        then, now = (
+            Mosaic(grid, [Layer(path, Warp.between(own, grid), 0)])
+            for path, own in ((earlier, old.grid), (latest, grid))
+        )
 
         def read(box: Box) -> NDArray[np.uint8] | None:
-            blank = all(mosaic.blank(box) for mosaic in mosaics)
-            return None if blank else _highest([mosaic.view(box) for mosaic in mosaics])
+            if then.blank(box) and now.blank(box):
+                return None
+            near = changed.within(box, pitch).mask(box, pitch)
+            return overlaid(without_cloud(then.view(box)), without_cloud(now.view(box)), near)
 
-        seen_before = ground_of(warp.forward(old.coverage.ground(MAPPED)), grid)
-        update.stand_on(
-            self._save(FILES["probability"], grid, origin, read), seen_now.over(old.coverage)
-        )
-        add_layers(update.file, update.result.coverage)
-        with closing(ProbabilityFile(latest)) as later:
-            shut_out = Redraft(update.editor).add_changes(later, earlier, seen_before, slack)
-        if shut_out:
+        later = seen.within(changed | (seen.mapped - before.mapped))
+        grounds = {"coverage": coverage, "sources": later.over(sources)}
+        saved = self._save(FILES["probability"], grid, origin, read, lambda: grounds)
+        update.stand_on(saved, coverage)
+        add_layers(update.file, coverage)
+        Redraft(update.editor).add(changes)
+        if changes.shut_out:
             log.warning(
                 "%d new scars lie on checked ground, and were not added. Look at it again.",
-                shut_out,
+                changes.shut_out,
             )
-        update.done["left on checked ground"] += shut_out
-        summary["changes"], update.thumbnail = {}, None
-        if "sample" in summary:
-            summary["sample"]["stale"] = True
+        update.done["left on checked ground"] += changes.shut_out
 
     def _scratch(self, *facts: object) -> Path:
         key = hash_of(
@@ -182,13 +207,20 @@ class Remapper:
             origin["model"]["file"] = str((self._update.stored.folder / LEARNT).resolve())
         return origin
 
-    def _save(self, name: str, grid: Grid, origin: Origin, read: Callable[[Box], Any]) -> Path:
+    def _save(
+        self,
+        name: str,
+        grid: Grid,
+        origin: Origin,
+        read: Callable[[Box], Any],
+        grounds: Grounds = dict,
+    ) -> Path:
         update, summary = self._update, self._summary
         terrain = Terrain.of(summary["settings"] | {"dem": summary.get("dem")})
         if "before" in summary and name != EARLIER:
             origin = origin | {"before": summary["before"]}
         tag = tag_of(grid, origin, update.measurer.criteria, terrain)
-        save(update.stage / name, grid, read, tag, update.workers, update.progress)
+        save(update.stage / name, grid, read, tag, update.workers, update.progress, grounds)
         return update.stage / name
 
     def _as_file(self, name: str, shape: Any) -> tuple[Path, ...]:
@@ -237,59 +269,5 @@ class Remapper:
             )
 
 
-def redrawn(
-    result: Result, detector: Detector, scratch: Path, progress: Progress, part: Box
-) -> Callable[[Box], NDArray[np.uint8]]:
-    """Another model's percents within a part of a result. What was not seen stays so."""
-    scenes = scenes_of(result.summary)
-    mosaics = [
-        _mosaic(result, list(own), detector, scratch / str(epoch), progress, part)
-        for epoch, own in groupby(scenes, lambda facts: facts.get("epoch", 0))
-    ]
-
-    def read(box: Box) -> NDArray[np.uint8]:
-        was, now = result.probability.read(box), _highest([own.view(box) for own in mosaics])
-        return np.where((was == NO_DATA) | (now == NO_DATA), was, now)
-
-    return read
-
-
-def _mosaic(
-    result: Result,
-    scenes: Sequence[SceneFacts],
-    detector: Detector,
-    scratch: Path,
-    progress: Progress,
-    part: Box,
-) -> Mosaic:
-    specs, shifts = [], []
-    for facts in scenes:
-        if source := result.source_of(facts):
-            with closing(as_mapped(facts, source, detector.card.band_spec)) as scene:
-                specs.append(scene.spec)
-                shifts.append(facts.get("shift", (0, 0)))
-    mapped, pitch = result.coverage.mapped, pitch_of(result.grid.shape[1])
-
-    def wanted(box: Box) -> bool:
-        return bool(len(mapped.within(box, pitch).ids))
-
-    shape = _working_shape(result.summary)
-    return Mosaicker(detector, result.grid, scratch, progress, wanted, shape, part).run(
-        specs, shifts
-    )
-
-
-def _working_shape(summary: SceneFacts) -> Shape | None:
-    """Scenes with no pixel size are all seen at the scale that the first was."""
-    first = scenes_of(summary)[-1]
-    return (first["working_height"], first["working_width"]) if "working_width" in first else None
-
-
 def _of_the_scene(facts: SceneFacts) -> SceneFacts:
     return cast(SceneFacts, {k: v for k, v in facts.items() if k in SceneFacts.__annotations__})
-
-
-def _highest(views: Sequence[NDArray[np.uint8]]) -> NDArray[np.uint8]:
-    """A scar counts from whichever date shows it best."""
-    signed = np.max([np.where(view < CLOUD, view, NO_DATA).view(np.int8) for view in views], axis=0)
-    return signed.view(np.uint8)

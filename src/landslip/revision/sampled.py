@@ -14,14 +14,12 @@ from landslip.errors import DatasetError, OptionError
 from landslip.imagery.grid import Grid
 from landslip.inventory.change import SLACK, slack_of
 from landslip.inventory.geopackage import GeoPackage, Table
-from landslip.inventory.layers import SAMPLE
+from landslip.inventory.layers import SAMPLE, SAMPLE_FIELDS
 from landslip.inventory.runs import Runs, pitch_of
 from landslip.inventory.summary import Estimate, SampleFacts
 from landslip.options import SampleOptions
 from landslip.revision.matching import ids_of
 from landslip.revision.measuring import Measurer
-
-FIELDS = {"id": "INTEGER", "stratum": "TEXT", "reference": "INTEGER"}
 
 
 def add_sample(
@@ -40,7 +38,7 @@ def add_sample(
     )
     if not len(drawn.strata):
         raise OptionError(f"None of {summary['name']} was mapped, so there is nothing to sample.")
-    file.create(SAMPLE, "POINT", FIELDS)
+    file.create(SAMPLE, "POINT", SAMPLE_FIELDS)
     file.delete(SAMPLE, earlier.fids)
     columns = {"id": np.arange(1, len(drawn.strata) + 1), "stratum": drawn.strata}
     file.insert(SAMPLE, shapely.points(drawn.columns, drawn.rows), columns)
@@ -57,17 +55,14 @@ def add_sample(
 
 
 def restore_points(file: GeoPackage, drawn: Table) -> None:
-    """Chance placed the points. One that was moved or deleted comes back, and is not judged."""
-    rows, places = file.read(SAMPLE), dict(zip(ids_of(drawn).tolist(), drawn.shapes, strict=True))
-    file.create(SAMPLE, "POINT", FIELDS)
-    ids = ids_of(rows)
-    kept = shapely.dwithin(rows.shapes, np.array(list(map(places.get, ids.tolist())), object), 0.5)
-    kept &= np.isin(np.arange(len(rows)), np.unique(ids, return_index=True)[1])
-    file.delete(SAMPLE, rows.fids[~kept])
-    lost = drawn.take(~np.isin(ids_of(drawn), ids[kept]))
-    file.insert(SAMPLE, lost.shapes, {"id": lost["id"], "stratum": lost["stratum"]})
-    strata = dict(zip(ids_of(drawn).tolist(), drawn["stratum"], strict=True))
-    file.update(SAMPLE, rows.fids[kept], {"stratum": [strata[id] for id in ids[kept].tolist()]})
+    """Chance placed the points. One that was moved or deleted comes back as it last was."""
+    file.create(SAMPLE, "POINT", SAMPLE_FIELDS)
+    rows = file.read(SAMPLE)
+    ours, theirs = shapely.STRtree(rows.shapes).query_nearest(drawn.shapes, 0.4, all_matches=False)
+    file.delete(SAMPLE, np.delete(rows.fids, theirs))
+    file.update(SAMPLE, rows.fids[theirs], {name: drawn[name][ours] for name in ("id", "stratum")})
+    lost = drawn.take(~np.isin(np.arange(len(drawn)), ours))
+    file.insert(SAMPLE, lost.shapes, {name: lost[name] for name in file.fields(SAMPLE)})
 
 
 def verdicts(rows: Table) -> NDArray[np.float64]:
@@ -107,6 +102,8 @@ def assess(facts: SampleFacts, points: Table, landslides: Runs, grid: Grid) -> E
     facts["withheld"] = None
     if facts["stale"]:
         facts["withheld"] = "Newer imagery has come since the sample was drawn. Draw a new one."
+    elif len(points) != facts["points"]:
+        facts["withheld"] = "Points were added to the sample or taken from it. Draw a new one."
     elif len(facts["turned"]) > facts["edited"] + 3 * sqrt(facts["edited"]) + 2:
         facts["withheld"] = (
             "The map was corrected just where the judged points lie, so they would flatter it. "

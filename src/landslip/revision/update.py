@@ -10,10 +10,12 @@ from time import monotonic
 from typing import Any, cast
 
 import numpy as np
+import shapely
 
-from landslip.errors import OptionError, OutputError
+from landslip.errors import DatasetError, OptionError, OutputError
 from landslip.files import sha256, write_json
 from landslip.imagery.raster import gdal_settings
+from landslip.imagery.warping import frame
 from landslip.inventory.change import change_totals
 from landslip.inventory.components import Patch
 from landslip.inventory.contents import FILES, SUMMARY, aside_names, read_summary
@@ -30,12 +32,12 @@ from landslip.inventory.layers import (
     SAMPLE,
     STATUSES,
 )
-from landslip.inventory.pending import has_edits, revision_of, tell_of_edits
+from landslip.inventory.pending import content_of, revision_of, tell_of_edits
 from landslip.inventory.products import paint_mask
 from landslip.inventory.rasterized import area_of, ground_of, runs_of
 from landslip.inventory.rasters import ProbabilityFile
 from landslip.inventory.result import Result, open_result, result_folder
-from landslip.inventory.runs import NO_RUNS, Runs, pitch_of
+from landslip.inventory.runs import Runs, pitch_of
 from landslip.inventory.style import add_styles
 from landslip.inventory.summary import Summary
 from landslip.options import ImpactOptions
@@ -43,6 +45,7 @@ from landslip.parallel import on_threads
 from landslip.progress import Progress
 from landslip.report.scene import kept_thumbnail, write_report
 from landslip.revision.baseline import read_baseline, restore_layers
+from landslip.revision.columns import conform
 from landslip.revision.copies import add_checked, lay_over
 from landslip.revision.edits import Editor
 from landslip.revision.impacts import add_impact, renew_impact
@@ -73,6 +76,7 @@ class Update:
         self.file.sql.execute("BEGIN")
         self.done: Counter[str] = Counter()
         self.thumbnail = kept_thumbnail(stored.folder)
+        conform(self.file, self.summary)
         self._known = read_baseline(stored, self.file, workers)
         self.stand_on(stored.probability, restore_layers(stored, self.file, self._known))
 
@@ -92,6 +96,7 @@ class Update:
         ground = add_checked(self.editor, checked, grid) if checked else None
         drafts = lay_over(self.editor, edits, grid, ground) if edits else []
         rows = self.file.read(LANDSLIDES)
+        self._require_near(rows)
         self.done += self.editor.take_in(known[LANDSLIDES], rows, known[REJECTED], drafts)
         if "sample" in self.summary:
             restore_points(self.file, known[SAMPLE])
@@ -119,7 +124,8 @@ class Update:
         add_styles(self.file)
         self.file.sql.execute("COMMIT")
         grid, summary, rows = self.result.grid, self.summary, self.file.read(LANDSLIDES)
-        self._marked = (each := runs_of(rows.shapes, grid)) | NO_RUNS
+        each = runs_of(rows.shapes, grid)
+        self._marked = each.flattened()
         summary.update(cast(Any, self._totals(rows, int(each.lengths.sum()))))
         summary.pop("estimate", None)
         if "sample" in summary:
@@ -148,6 +154,18 @@ class Update:
         self.claim.tidy()
         self.progress("Writing", 2, 2)
         return _stored(self.stored.folder)
+
+    def _require_near(self, rows: Table) -> None:
+        far = ~shapely.intersects(frame(self.result.grid.box), rows.shapes)
+        far &= shapely.area(rows.shapes) > 0
+        if far.any():
+            message = (
+                f"{self.stored.folder}: {far.sum():,} of {len(rows):,} landslides lie off the "
+                f"result's ground, the first with fid {rows.fids[far][0]}. Check their CRS."
+            )
+            if far.all():
+                raise DatasetError(message)
+            log.warning("%s They count in the totals, and the mask cannot show them.", message)
 
     def _confirm_checked(self) -> None:
         if len(self.editor.shapes(CHECKED)):
@@ -214,7 +232,7 @@ def undo(path: Path) -> Summary:
         history, live = History(claim.folder), claim.folder / FILES["polygons"]
         if not history.states:
             raise OutputError(f"{claim.folder} has no update to undo.")
-        if has_edits(claim.folder):
+        if _differ(live, history.baseline):
             aside = aside_names([live])[live]
             with opened(live) as file:
                 file.copy_to(aside)
@@ -223,6 +241,13 @@ def undo(path: Path) -> Summary:
             history.undo()
         tell_of_edits(claim.folder)
         return _stored(claim.folder)
+
+
+def _differ(live: Path, baseline: Path) -> bool:
+    if not baseline.exists():
+        return True
+    with opened(live) as now, opened(baseline) as then:
+        return content_of(now) != content_of(then)
 
 
 def _stored(folder: Path) -> Summary:

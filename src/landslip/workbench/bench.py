@@ -87,7 +87,7 @@ class Bench:
                 raise StaleError("Edits from another program must be taken in first. Try again.")
             summary = self.result.summary
             highest = summary.get("highest_id", summary["count"])
-            editor = Editor(file, self._measurer, History(self.folder), highest)
+            editor = Editor(file, self._measurer, History(self.folder), highest, live=True)
             getattr(Decider(editor, decision, self.outlines, self._former), decision.do)()
             return Step.of(decision.do, file)
 
