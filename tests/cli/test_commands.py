@@ -154,3 +154,17 @@ def test_a_terminal_gets_a_progress_bar(tmp_path, scene):
     )
     assert "Detecting" in result.stderr
     assert "Detecting" not in result.stdout
+
+
+def test_assets_takes_several_files(tmp_path, scene):
+    invoke("detect", scene, "-o", tmp_path)
+    files = [write_polygons(tmp_path / f"{name}.gpkg", [pixel_box(0, 0, 9, 9)]) for name in "ab"]
+    done = invoke("impact", tmp_path / "scene", "--assets", *files, "--buffer", 5, "--json")
+    assert list(json.loads(done.stdout)["assets"]) == ["a", "b"]
+
+
+@pytest.mark.parametrize("command", ["update", "sample", "review", "inspect --model"])
+def test_a_url_in_place_of_a_local_path_is_refused_without_its_token(command):
+    done = invoke(*command.split(), "http://bob:SECRET@127.0.0.1:9/out?sig=SECRET")
+    assert (done.exit_code, "SECRET" in done.output) == (2, False)
+    assert "must be on this computer" in done.output

@@ -160,3 +160,19 @@ def test_what_is_no_newer_imagery_is_refused(result, tmp_path, slopes):
     with pytest.raises(OptionError, match="not a finished result"):
         landslip.update(far)
     assert not (result / ".history").exists()
+
+
+def test_a_draft_after_newer_imagery_knows_each_scars_date(tmp_path, dates):
+    first, second, labels = dates
+    landslip.detect(write_raster(tmp_path / "april.tif", first), tmp_path, date="2024-04-03")
+    result = tmp_path / "april"
+    summary = landslip.update(result, write_raster(tmp_path / "may.tif", second), date="2024-05-01")
+    blank = write_raster(tmp_path / "june.tif", np.zeros_like(first), nodata=0)
+    assert landslip.update(result, blank, date="2024-06-01")["changes"] == summary["changes"]
+
+    for again in ({}, {"model": landslip.inspect()["file"]}):
+        landslip.update(result, min_area=1e5)
+        area = landslip.update(result, min_area=25, **again)["area_m2"]
+        assert area == pytest.approx(summary["area_m2"], rel=0.01)
+        seen = [at(result, labels, label)["first_seen"] for label in (1, 3)]
+        assert seen == ["2024-05-01", "2024-04-03"]

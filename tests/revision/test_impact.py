@@ -66,3 +66,9 @@ def test_any_other_inventory_needs_a_folder(result, houses, tmp_path):
     ]
     assert counts(landslip.impact(result, tmp_path / "out", assets=houses), "assets") == [2, 0, 1]
     assert not (result / "impact.gpkg").exists()
+
+
+def test_options_that_are_not_given_again_stay(result, houses):
+    landslip.impact(result, assets=houses)
+    impact = landslip.impact(result, buffer=400)
+    assert (impact["buffer_m"], impact["assets"]["assets"]["hit"]) == (400, 3)

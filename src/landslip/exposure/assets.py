@@ -96,7 +96,7 @@ def _overlay(
 def _seen(ground: Ground, shapes: Shapes, whole: NDArray[np.bool_]) -> Indices:
     if ground.seen is None:
         return np.full(len(shapes), _NOT_KNOWN)
-    seen = np.where(whole & shapely.covers(ground.seen_with_edge, shapes), _WHOLLY, _NO)
+    seen = np.where(whole & ground.wholly_seen(shapes), _WHOLLY, _NO)
     rest = np.flatnonzero(seen == _NO)
     seen[rest[shapely.intersects(ground.seen, shapes[rest])]] = _PARTLY
     return seen

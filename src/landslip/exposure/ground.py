@@ -46,11 +46,22 @@ class Ground:
     def tree(self) -> shapely.STRtree:
         return shapely.STRtree(self.landslides)
 
-    @cached_property
-    def seen_with_edge(self) -> Any:
-        grown = shapely.buffer(self.seen, EDGE, join_style="mitre")
-        shapely.prepare(grown)
-        return grown
+    def wholly_seen(self, shapes: Shapes) -> NDArray[np.bool_]:
+        """Shapes are trimmed by `EDGE`, since to grow ground with specks of cloud is slow."""
+        seen = shapely.covers(self.seen, shapes)
+        near = np.flatnonzero(~seen)[shapely.dwithin(self.seen, shapes[~seen], EDGE)]
+        cores, lines = (
+            shapely.buffer(shapes[near], -EDGE),
+            shapely.get_dimensions(shapes[near]) == 1,
+        )
+        ends = shapely.buffer(shapely.boundary(shapes[near][lines]), EDGE)
+        cores[lines] = shapely.difference(shapes[near][lines], ends)
+        small = shapely.is_empty(cores)
+        seen[near] = shapely.covers(self.seen, cores)
+        parts, owners = shapely.get_parts(shapes[near][small], return_index=True)
+        apart = owners[~shapely.dwithin(self.seen, parts, EDGE)]
+        seen[np.delete(near[small], apart)] = True
+        return seen
 
     def crs_of(self, source: Source) -> CRS:
         if source.crs is None:
@@ -79,7 +90,8 @@ def read_ground(inventory: Path, aoi: Sequence[Path]) -> Ground:
     laid, _ = plane.laid(landslides)
     seen = None
     for claim in claims:
-        union = shapely.union_all(np.concatenate([plane.laid(own)[0] for own in claim]))
+        parts = np.concatenate([plane.laid(own)[0] for own in claim])
+        union = parts[0] if len(parts) == 1 and parts[0] else shapely.union_all(parts)
         seen = union if seen is None else shapely.intersection(seen, union)
     shapely.prepare(seen)
     if aoi and len(laid) and not shapely.intersects(seen, laid).any():

@@ -42,7 +42,7 @@ class Zones:
             mapped[:] = 0
             share = plane.areas(seen[some]) / plane.areas(self._shapes[some], crs)
             mapped[some] = np.minimum(share, 1)
-            mapped[whole & shapely.covers(ground.seen_with_edge, zones)] = 1
+            mapped[whole & ground.wholly_seen(zones)] = 1
         added = {
             "count": np.ma.array(counts),
             "area_m2": np.ma.array(areas),

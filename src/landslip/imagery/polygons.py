@@ -48,7 +48,8 @@ def read_polygons(path: Path, *, where: str | None = None) -> Polygons:
         parts = shapely.get_parts(shapely.get_parts(shapes[index]))
         areas = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
         shapes[index], strays = shapely.multipolygons(parts[areas]), strays + int(np.sum(~areas))
-    shapes = shapely.make_valid(shapes, method="structure", keep_collapsed=False)
+    wrong = ~shapely.is_valid(shapes)
+    shapes[wrong] = shapely.make_valid(shapes[wrong], method="structure", keep_collapsed=False)
     shapes = shapes[~shapely.is_empty(shapes)]
     if strays:
         tell(

@@ -78,6 +78,12 @@ def distinct(names: Sequence[str], taken: Iterable[str] = (), most: int | None =
     return [chosen[index] for index in range(len(names))]
 
 
+def dbf_names(names: Iterable[str]) -> list[str]:
+    """Fields as a Shapefile has them. GDAL would change them itself, and they might then clash."""
+    short = [re.sub(r"[:\s]", "_", SHORT_NAMES.get(name, name)) for name in names]
+    return distinct(short, most=DBF_NAME_BYTES)
+
+
 def _selected(info: dict[str, Any]) -> list[str]:
     """Each field in SQL. Only a GeoPackage holds bytes, so those become hexadecimal text."""
     return [
@@ -89,10 +95,7 @@ def _selected(info: dict[str, Any]) -> list[str]:
 def _copy(geopackage: Path, info: dict[str, Any], path: Path) -> None:
     """Stream the layer into GeoJSON or a Shapefile."""
     geojson, names = path.suffix == ".geojson", list(info["fields"])
-    if not geojson:
-        # GDAL would change these characters itself, and names might then clash.
-        short = [re.sub(r"[:\s]", "_", SHORT_NAMES.get(name, name)) for name in names]
-        names = distinct(short, most=DBF_NAME_BYTES)
+    names = names if geojson else dbf_names(names)
     (geometry,) = distinct(["geom"], names)
     pairs = zip([quoted(info["geometry_name"]), *_selected(info)], [geometry, *names], strict=True)
     query = f"SELECT {', '.join(f'{own} AS {quoted(name)}' for own, name in pairs)} FROM {LAYER}"

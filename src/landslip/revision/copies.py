@@ -1,7 +1,7 @@
 """`--edits` and `--checked`: corrections that were made in other files."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from landslip.imagery.vector_layers import read_rows
 from landslip.imagery.vector_paths import layer_of
 from landslip.imagery.warping import frame, to_pixels
 from landslip.inventory.change import MOSTLY
-from landslip.inventory.formats import SHORT_NAMES
+from landslip.inventory.formats import dbf_names
 from landslip.inventory.geopackage import Table, opened
 from landslip.inventory.layers import (
     CHECKED,
@@ -52,7 +52,7 @@ def lay_over(editor: Editor, path: Path, grid: Grid, checked: NDArray[Any] | Non
 
     Returns the ids of drafts that only lost their part on that ground.
     """
-    file, (copy, kinds) = editor.file, _read_copy(path, grid, editor.own_fields)
+    file, (copy, kinds) = editor.file, _read_copy(path, grid, editor)
     rows = file.read(LANDSLIDES)
     if len(copy):
         _require_near(copy.shapes, path, grid)
@@ -71,7 +71,7 @@ def lay_over(editor: Editor, path: Path, grid: Grid, checked: NDArray[Any] | Non
     )
     there, gone = found != NONE, ~np.isin(np.arange(len(rows)), found)
     if (spared := spared & gone).any():
-        log.warning("%d landslides are newer than %s, so they stay.", spared.sum(), path)
+        log.warning("Landslides that are newer than %s stay: %d.", path, spared.sum())
     gone &= ~spared
     shapes, rest = copy.shapes.copy(), np.full(len(rows), shapely.Polygon())
     if ground is not None:
@@ -114,7 +114,7 @@ def _measures(columns: Mapping[str, Any], count: int) -> NDArray[np.float64]:
 
 def _alike(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.bool_]:
     """As far as outlines that were rounded to a centimetre can be."""
-    return np.isclose(first, second, rtol=1e-3).all(axis=1)
+    return np.isclose(first, second, rtol=np.array([0.02, 1e-3])).all(axis=1)
 
 
 def _unknown_to(copy: Table, old: NDArray[np.bool_], rows: Table) -> NDArray[np.bool_]:
@@ -145,7 +145,7 @@ def _add_new(editor: Editor, layer: str, shapes: Any, there: Any, share: float) 
     editor.file.insert(layer, shapes[covered(shapes, there) < share], {})
 
 
-def _read_copy(path: Path, grid: Grid, fields: Collection[str]) -> tuple[Table, dict[str, str]]:
+def _read_copy(path: Path, grid: Grid, editor: Editor) -> tuple[Table, dict[str, str]]:
     """Its rows, and the types of the columns that are a user's."""
     polygons, layers = read_polygons(path), read_rows(path)
     shapes = to_pixels(in_crs(polygons, grid.crs), grid)
@@ -162,9 +162,10 @@ def _read_copy(path: Path, grid: Grid, fields: Collection[str]) -> tuple[Table, 
         raise DatasetError(
             f"{path} has attributes that are not in the encoding that it states. Save it as UTF-8."
         ) from error
-    ours = {name: name for name in (*fields, "fid", "geom")}
-    ours |= {short: name for name, short in SHORT_NAMES.items() if name in ours}
-    names = [ours.get(name.lower(), name) for name in meta["fields"]]
+    ours, live = {*editor.own_fields, "fid", "geom"}, list(editor.file.fields(LANDSLIDES))
+    spelt = {s.lower(): name for s, name in zip([*dbf_names(live), *live], live * 2, strict=True)}
+    spelt |= {name: name for name in ours}
+    names = [spelt.get(name.lower(), name) for name in meta["fields"]]
     copy = Table(
         np.arange(len(shapes)),
         shapes,
