@@ -1,7 +1,7 @@
 """How fast `review` answers a person: python benchmarks/review.py RESULT
 
 It works on a copy, in headless Chromium with a laptop's screen. So that there is something to
-learn, it widens the outlines in twenty squares by two pixels and marks those as checked.
+learn, it widens the outlines in twenty squares by five pixels and marks those as checked.
 """
 
 import json
@@ -51,7 +51,7 @@ def widen_in_squares(page: Page, url: str) -> None:
         view = dict(zip(("left", "top", "right", "bottom"), item["bounds"], strict=True))
         for own in page.request.get(f"{url}view", params=view).json()["outlines"]:
             if own["status"] == "unchecked":
-                decide("extend", shapely.Polygon(own["polygons"][0][0]).buffer(2, 2), own)
+                decide("extend", shapely.Polygon(own["polygons"][0][0]).buffer(5, 2), own)
         decide("check", square)
 
 

@@ -237,6 +237,10 @@ def test_missed_scars_are_proposed_and_squares_completed(visit, hand, result):
         person.do("squares", "complete", "complete")
         assert len(stored(result, "checked")) == 2
         expect(person.page.locator("#place")).to_contain_text("3 of")
+        person.do("undo")
+        expect(person.page.locator("#place")).to_contain_text("2 of")
+        person.do("squares")
+        expect(person.button("complete")).to_be_hidden()
         person.do("doubtful")
         expect(person.page.locator("#about")).to_have_text("Every landslide is decided.")
 

@@ -17,9 +17,14 @@ from landslip.workbench.views import Json
 
 
 def points_to_judge(bench: Bench) -> list[Json]:
-    """In the order of their ids, which is random, and with no stratum."""
+    """In the order of their ids, which is random, and with no stratum.
+
+    A sample from before newer imagery counts as none.
+    """
     with bench.file() as file:
         rows = file.read(SAMPLE)
+    if (facts := bench.result.summary.get("sample")) and facts["stale"]:
+        return []
     rows = rows.take(shapely.get_type_id(rows.shapes) == shapely.GeometryType.POINT)
     rows = rows.take(np.argsort(ids_of(rows)))
     return [

@@ -28,6 +28,9 @@ LEAST_PIXELS = 6
 MOST_SHARE = 0.4
 """Of the ground within reach. A region that is larger has leaked out of its scar."""
 
+MOST_RAGGED = 12
+"""Rim over the root of area. A disc has 3, and a region that sprawls over fields has more."""
+
 Mask = NDArray[np.bool_]
 
 
@@ -55,15 +58,18 @@ def propose(
         raise OptionError("That is mapped already, or has no imagery. Click on a missed scar.")
 
     edges = np.hypot(*(ndimage.sobel(likeness, axis) for axis in (0, 1)))
+    edges[ndimage.binary_dilation(~free, iterations=3)] = 0  # those are another scar's
     regions, sharpness, size = [], [], LEAST_PIXELS / GROWTH
     for share in np.linspace(0.95, 0.2, 20):
-        region = _around(seed, (likeness >= share * likeness[seed]) & free)
+        region = _around(seed, (likeness >= share * likeness[seed]), free)
         if region.sum() > MOST_SHARE * (2 * REACH) ** 2:
             break
         if region.sum() >= GROWTH * size:
             size = int(region.sum())
             regions.append(region)
-            sharpness.append(edges[region & ~ndimage.binary_erosion(region)].mean())
+            rim = region & ~ndimage.binary_erosion(region)
+            ragged = rim.sum() > MOST_RAGGED * np.sqrt(size)
+            sharpness.append(0 if ragged else edges[rim].mean())
     if not regions:
         return Proposal([shapely.Point(x, y).buffer(r, quad_segs=4) for r in (2, 3, 5, 8, 12)], 2)
     return Proposal([_outline(region, box, pitch) for region in regions], int(np.argmax(sharpness)))
@@ -91,17 +97,21 @@ def _likeness(
     return 0.7 * alike + 0.3 * chance, image.valid
 
 
-def _around(seed: tuple[int, int], mask: Mask) -> Mask:
-    """The region that holds the seed, without what hangs on by a thread, and without holes."""
-    solid = ndimage.binary_opening(mask, np.ones((2, 2)))
+def _around(seed: tuple[int, int], mask: Mask, free: Mask) -> Mask:
+    """The region that holds the seed, without what hangs on by a thread, and without holes.
+
+    Only ground that is not `free` is left as one.
+    """
+    solid = ndimage.binary_opening(mask & free, np.ones((2, 2)))
     labels, _ = ndimage.label(solid)
     if not solid[seed]:
         return np.zeros_like(mask)
     region = labels == labels[seed]
     (inner,) = ndimage.find_objects(region.view(np.uint8))
-    region[inner] = ndimage.binary_fill_holes(region[inner])
+    region[inner] = ndimage.binary_fill_holes(region[inner]) & free[inner]
     return region
 
 
 def _outline(region: Mask, box: Box, pitch: int) -> Any:
-    return trace(Runs.of(region, box, pitch).labelled(pitch), pitch).polygons[0]
+    polygons = trace(Runs.of(region, box, pitch).labelled(pitch), pitch).polygons
+    return polygons[shapely.area(polygons).argmax()]

@@ -9,7 +9,7 @@ import { currentPoint, judge, moveBy, startJudging, stopJudging } from "./judgin
 import { map, showWhole } from "./map.js";
 import { byId } from "./page.js";
 import { canResize, proposed, resize, settle } from "./proposal.js";
-import { QUEUES, completeSquare, moveOnFrom, openQueue, square, step } from "./queue.js";
+import { QUEUES, completeSquare, moveOnFrom, openQueue, returnTo, square, step } from "./queue.js";
 import { facts, post } from "./server.js";
 import { removeCorner, sketching } from "./sketch.js";
 import { correcting, store, update } from "./store.js";
@@ -36,7 +36,11 @@ function cancel() {
   else select([]);
 }
 
-const tool = (name) => ({ when: correcting, on: () => store.tool === name, run: () => useTool(name) });
+const tool = (name) => ({
+  when: correcting,
+  on: () => store.tool === name,
+  run: () => useTool(name),
+});
 const edit = (name) => ({ when: single, run: () => useTool(name) });
 
 const layer = (name, when) => ({
@@ -45,31 +49,94 @@ const layer = (name, when) => ({
   run: () => update({ shown: { ...store.shown, [name]: !store.shown[name] } }),
 });
 
-const brighten = (factor) => () => update({ brightness: Math.min(4, Math.max(0.4, store.brightness * factor)) });
+const brighten = (factor) => () =>
+  update({ brightness: Math.min(4, Math.max(0.4, store.brightness * factor)) });
 
 const queues = Object.entries(QUEUES).map(([name, { label }], at) => [
   name,
-  { label, keys: [`${at + 1}`], when: correcting, on: () => store.queue?.name === name, run: () => openQueue(name) },
+  {
+    label,
+    keys: [`${at + 1}`],
+    when: correcting,
+    on: () => store.queue?.name === name,
+    run: () => (store.queue?.name === name ? update({ queue: null }) : openQueue(name)),
+  },
 ]);
 
 export const GROUPS = {
   Decide: {
-    confirm: { label: "Confirm", icon: "tick", keys: ["C"], ...verdict("confirm", "confirmed", () => withStatus("unchecked")) },
-    reject: { label: "Reject", icon: "cross", keys: ["X", "Delete"], ...verdict("reject", "rejected", landslides) },
-    restore: { label: "Restore", icon: "undo", keys: ["R"], ...verdict("restore", "confirmed", () => withStatus("rejected")) },
-    note: { label: "Write a note", keys: ["I"], when: () => selecting() && store.selected.size === 1, run: () => byId("note").focus() },
-    undo: { label: "Undo", icon: "undo", keys: ["Z", "Ctrl+Z"], repeats: true, unless: () => store.state.undo || store.unsaved, run: () => retrace("undo") },
-    redo: { label: "Redo", icon: "redo", keys: ["Shift+Z", "Ctrl+Shift+Z", "Ctrl+Y"], repeats: true, unless: () => store.state.redo || store.unsaved, run: () => retrace("redo") },
+    confirm: {
+      label: "Confirm",
+      icon: "tick",
+      keys: ["C"],
+      ...verdict("confirm", "confirmed", () => withStatus("unchecked")),
+    },
+    reject: {
+      label: "Reject",
+      icon: "cross",
+      keys: ["X", "Delete"],
+      ...verdict("reject", "rejected", landslides),
+    },
+    restore: {
+      label: "Restore",
+      icon: "undo",
+      keys: ["R"],
+      ...verdict("restore", "confirmed", () => withStatus("rejected")),
+    },
+    note: {
+      label: "Write a note",
+      keys: ["I"],
+      when: () => selecting() && store.selected.size === 1,
+      run: () => byId("note").focus(),
+    },
+    undo: {
+      label: "Undo",
+      icon: "undo",
+      keys: ["Z", "Ctrl+Z"],
+      repeats: true,
+      unless: () => store.state.undo || store.unsaved,
+      run: () => retrace("undo").then((done) => done && returnTo(done)),
+    },
+    redo: {
+      label: "Redo",
+      icon: "redo",
+      keys: ["Shift+Z", "Ctrl+Shift+Z", "Ctrl+Y"],
+      repeats: true,
+      unless: () => store.state.redo || store.unsaved,
+      run: () => retrace("redo"),
+    },
   },
   Correct: {
     reshape: { label: "Reshape", icon: "corners", keys: ["E"], ...edit("reshape") },
     extend: { label: "Extend", icon: "extend", keys: ["G"], ...edit("extend") },
     trim: { label: "Trim", icon: "trim", keys: ["T"], ...edit("trim") },
     split: { label: "Split", icon: "split", keys: ["S"], ...edit("split") },
-    merge: { label: "Merge", icon: "merge", keys: ["M"], when: () => selecting() && landslides().length > 1, run: merge },
-    apply: { label: "Done", icon: "tick", keys: ["Enter"], when: () => store.tool !== "select", run: finishTool },
-    corner: { label: "Take back a corner", keys: ["Backspace"], when: sketching, run: removeCorner },
-    cancel: { label: "Cancel", keys: ["Escape"], when: () => store.tool !== "select" || store.proposal, run: cancel },
+    merge: {
+      label: "Merge",
+      icon: "merge",
+      keys: ["M"],
+      when: () => selecting() && landslides().length > 1,
+      run: merge,
+    },
+    apply: {
+      label: "Done",
+      icon: "tick",
+      keys: ["Enter"],
+      when: () => store.tool !== "select",
+      run: finishTool,
+    },
+    corner: {
+      label: "Take back a corner",
+      keys: ["Backspace"],
+      when: sketching,
+      run: removeCorner,
+    },
+    cancel: {
+      label: "Cancel",
+      keys: ["Escape"],
+      when: () => store.tool !== "select" || store.proposal,
+      run: cancel,
+    },
     deselect: { label: "Deselect", keys: ["Escape"], when: correcting, run: cancel },
   },
   Tools: {
@@ -79,42 +146,159 @@ export const GROUPS = {
     check: { label: "Check area", icon: "square", keys: ["A"], ...tool("check") },
   },
   "A proposed outline": {
-    accept: { label: "Add", icon: "tick", keys: ["C", "Enter"], when: proposed, run: () => settleProposal("draw") },
-    dismiss: { label: "No landslide", icon: "cross", keys: ["X"], when: proposed, run: () => settleProposal("dismiss") },
-    smaller: { label: "Smaller", icon: "minus", keys: ["Q", "["], repeats: true, when: proposed, unless: () => canResize(-1), run: () => resize(-1) },
-    larger: { label: "Larger", icon: "plus", keys: ["W", "]"], repeats: true, when: proposed, unless: () => canResize(1), run: () => resize(1) },
+    accept: {
+      label: "Add",
+      icon: "tick",
+      keys: ["C", "Enter"],
+      when: proposed,
+      run: () => settleProposal("draw"),
+    },
+    dismiss: {
+      label: "No landslide",
+      icon: "cross",
+      keys: ["X"],
+      when: proposed,
+      run: () => settleProposal("dismiss"),
+    },
+    smaller: {
+      label: "Smaller",
+      icon: "minus",
+      keys: ["Q", "["],
+      repeats: true,
+      when: proposed,
+      unless: () => canResize(-1),
+      run: () => resize(-1),
+    },
+    larger: {
+      label: "Larger",
+      icon: "plus",
+      keys: ["W", "]"],
+      repeats: true,
+      when: proposed,
+      unless: () => canResize(1),
+      run: () => resize(1),
+    },
   },
   Queues: {
     ...Object.fromEntries(queues),
     next: { label: "Next", keys: ["N"], repeats: true, when: correcting, run: () => step(1) },
-    previous: { label: "Previous", keys: ["P"], repeats: true, when: correcting, unless: () => store.queue?.at > 0, run: () => step(-1) },
-    complete: { label: "Square is complete", icon: "square", keys: ["Enter"], when: () => selecting() && square() && !store.proposal, run: completeSquare },
+    previous: {
+      label: "Previous",
+      keys: ["P"],
+      repeats: true,
+      when: correcting,
+      unless: () => store.queue?.at > 0,
+      run: () => step(-1),
+    },
+    complete: {
+      label: "Square is complete",
+      icon: "square",
+      keys: ["Enter"],
+      when: () => selecting() && square() && !store.proposal,
+      run: completeSquare,
+    },
   },
   View: {
     outlines: { label: "Outlines", icon: "outline", keys: ["O"], ...layer("outlines", correcting) },
-    probability: { label: "Probability", icon: "heat", keys: ["H"], ...layer("probability", () => correcting() && facts.probability) },
-    coverage: { label: "Unseen", icon: "cloud", keys: ["U"], ...layer("coverage", () => correcting() && facts.unseen.length) },
-    earlier: { label: "Earlier", icon: "clock", keys: ["B"], ...layer("earlier", () => facts.earlier) },
+    probability: {
+      label: "Probability",
+      icon: "heat",
+      keys: ["H"],
+      ...layer("probability", () => correcting() && facts.probability),
+    },
+    coverage: {
+      label: "Unseen",
+      icon: "cloud",
+      keys: ["U"],
+      ...layer("coverage", () => correcting() && facts.unseen.length),
+    },
+    earlier: {
+      label: "Earlier",
+      icon: "clock",
+      keys: ["B"],
+      ...layer("earlier", () => facts.earlier),
+    },
     darker: { label: "Darker", icon: "dim", keys: [","], repeats: true, run: brighten(1 / 1.15) },
-    brighter: { label: "Brighter", icon: "bright", keys: ["."], repeats: true, run: brighten(1.15) },
+    brighter: {
+      label: "Brighter",
+      icon: "bright",
+      keys: ["."],
+      repeats: true,
+      run: brighten(1.15),
+    },
     zoomIn: { label: "Zoom in", icon: "plus", keys: ["+", "="], run: () => map.zoomIn() },
     zoomOut: { label: "Zoom out", icon: "minus", keys: ["-"], run: () => map.zoomOut() },
     whole: { label: "Whole scene", icon: "frame", keys: ["F"], run: showWhole },
   },
   Accuracy: {
-    correct: { label: "Correct", keys: [], on: correcting, run: () => correcting() || stopJudging() },
-    judge: { label: "Judge accuracy", keys: ["J"], on: () => !correcting(), run: () => (correcting() ? startJudging() : stopJudging()) },
-    sample: { label: "Draw sample", keys: ["Enter"], when: () => !correcting() && store.sample?.points.length === 0, unless: idle, run: () => order("sample", { points: Number(byId("points").value) }) },
-    yes: { label: "Landslide", icon: "tick", keys: ["C", "Y", "1"], when: currentPoint, run: () => judge(1) },
-    no: { label: "No landslide", icon: "cross", keys: ["X", "0"], when: currentPoint, run: () => judge(0) },
-    back: { label: "Back", icon: "left", keys: ["P", "Backspace"], when: () => !correcting() && store.sample?.points.length, unless: () => store.sample.at > 0, run: () => moveBy(-1) },
+    correct: {
+      label: "Correct",
+      keys: [],
+      on: correcting,
+      run: () => correcting() || stopJudging(),
+    },
+    judge: {
+      label: "Judge accuracy",
+      keys: ["J"],
+      on: () => !correcting(),
+      run: () => (correcting() ? startJudging() : stopJudging()),
+    },
+    sample: {
+      label: "Draw sample",
+      keys: ["Enter"],
+      when: () => !correcting() && store.sample?.points.length === 0,
+      unless: idle,
+      run: () => order("sample", { points: Number(byId("points").value) }),
+    },
+    yes: {
+      label: "Landslide",
+      icon: "tick",
+      keys: ["C", "Y", "1"],
+      when: currentPoint,
+      run: () => judge(1),
+    },
+    no: {
+      label: "No landslide",
+      icon: "cross",
+      keys: ["X", "0"],
+      when: currentPoint,
+      run: () => judge(0),
+    },
+    back: {
+      label: "Back",
+      icon: "left",
+      keys: ["P", "Backspace"],
+      when: () => !correcting() && store.sample?.points.length,
+      unless: () => store.sample.at > 0,
+      run: () => moveBy(-1),
+    },
     skip: { label: "Skip", icon: "right", keys: ["S"], when: currentPoint, run: () => moveBy(1) },
   },
   "Model and result": {
-    learn: { label: "Learn", icon: "rise", keys: ["K"], when: correcting, unless: idle, run: () => order("learn") },
-    tune: { label: "Fine-tune", keys: ["Shift+K"], about: "Train the whole network with PyTorch, for two minutes", when: () => correcting() && facts.canTune, unless: idle, run: () => order("tune") },
+    learn: {
+      label: "Learn",
+      icon: "rise",
+      keys: ["K"],
+      when: correcting,
+      unless: idle,
+      run: () => order("learn"),
+    },
+    tune: {
+      label: "Fine-tune",
+      keys: ["Shift+K"],
+      about: "Train the whole network with PyTorch, for two minutes",
+      when: () => correcting() && facts.canTune,
+      unless: idle,
+      run: () => order("tune"),
+    },
     stop: { label: "Stop", keys: ["Shift+S"], when: running, run: () => post("stop") },
-    finish: { label: "Finish", keys: ["Shift+F"], about: "Bring mask, summary and report up to date", unless: idle, run: () => order("finish") },
+    finish: {
+      label: "Finish",
+      keys: ["Shift+F"],
+      about: "Bring mask, summary and report up to date",
+      unless: idle,
+      run: () => order("finish"),
+    },
     help: { label: "Keys", icon: "help", keys: ["?"], run: () => byId("help").showModal() },
   },
 };

@@ -17,7 +17,11 @@ const keyCap = (key) => element("kbd", key.replace("Shift+", "⇧").replace("Esc
 function bindButton(button) {
   const command = COMMANDS[button.dataset.command];
   const { label, about, keys, on } = command;
-  button.append(...(command.icon ? [icon(command.icon)] : []), element("span", label), ...keys.slice(0, 1).map(keyCap));
+  button.append(
+    ...(command.icon ? [icon(command.icon)] : []),
+    element("span", label),
+    ...keys.slice(0, 1).map(keyCap),
+  );
   button.title = keys.length ? `${about ?? label} (${keys[0]})` : label;
   button.ariaLabel = label;
   button.addEventListener("click", (event) => {
@@ -41,8 +45,11 @@ function keyOf({ key, ctrlKey, metaKey, shiftKey }) {
 function onKey(event) {
   const { key, target, shiftKey } = event;
   const pressing = target.matches("button, a") && [" ", "Enter"].includes(key);
-  if (pressing || event.altKey || target.matches("input") || document.querySelector("dialog[open]")) return;
-  const command = Object.values(COMMANDS).find((own) => own.keys.includes(keyOf(event)) && enabled(own));
+  if (pressing || event.altKey || target.matches("input") || document.querySelector("dialog[open]"))
+    return;
+  const command = Object.values(COMMANDS).find(
+    (own) => own.keys.includes(keyOf(event)) && enabled(own),
+  );
   if (!command && !ARROWS[key] && key !== " ") return;
   event.preventDefault();
   if (ARROWS[key]) {

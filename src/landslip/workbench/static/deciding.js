@@ -1,6 +1,6 @@
 // Selecting outlines, and deciding on them.
 
-import { map, toBounds } from "./map.js";
+import { map, toLatLng } from "./map.js";
 import { latest, patch } from "./outlines.js";
 import { toast } from "./page.js";
 import { asTargets, decide, inTurn, post } from "./server.js";
@@ -15,7 +15,8 @@ export function toggleSelected(outline) {
   select(store.selected.has(outline.key) ? others : [...others, outline]);
 }
 
-export const withStatus = (...statuses) => selection().filter((own) => statuses.includes(own.status));
+export const withStatus = (...statuses) =>
+  selection().filter((own) => statuses.includes(own.status));
 export const landslides = () => withStatus("unchecked", "confirmed", "edited", "drawn");
 
 /** Send a decision and show what came of it. */
@@ -38,7 +39,7 @@ export async function setStatus(what, outlines, status) {
 
 export const merge = async () => select(await apply("merge", landslides()));
 
-/** Undo or redo, and show where. */
+/** Undo or redo, and show where. Returns its name and its outlines. */
 export async function retrace(way) {
   const done = await inTurn(async () => {
     const step = store.state[way];
@@ -49,7 +50,8 @@ export async function retrace(way) {
   if (!correcting()) return;
   patch(done);
   select(done.outlines);
-  const [x, y] = done.outlines[0]?.polygons[0][0][0] ?? [];
-  const place = x === undefined ? null : toBounds([x, y, x, y]);
-  if (place && !map.getBounds().contains(place)) map.panTo(place.getCenter(), { animate: false });
+  const corners = done.outlines[0]?.polygons[0][0].map(toLatLng);
+  const place = corners && L.latLngBounds(corners);
+  if (place && !map.getBounds().intersects(place)) map.panTo(place.getCenter(), { animate: false });
+  return done;
 }

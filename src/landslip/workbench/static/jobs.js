@@ -29,7 +29,11 @@ function drawProgress() {
   byId("job").hidden = !job;
   if (!job) return;
   byId("jobName").textContent = NAMES[job.name];
-  byId("stage").textContent = job.stopping ? "Stopping" : job.stage === NAMES[job.name] ? "" : job.stage;
+  byId("stage").textContent = job.stopping
+    ? "Stopping"
+    : job.stage === NAMES[job.name]
+      ? ""
+      : job.stage;
   if (job.share) byId("jobBar").value = job.share;
   else byId("jobBar").removeAttribute("value");
 }
@@ -40,10 +44,16 @@ function verdictOn({ name, state, error, outcome }) {
   if (state === "failed") return ["The draft is unchanged", error];
   if (state === "stopped") return ["Stopped", "The draft is unchanged."];
   if (name === "tune" && state === "done") {
-    return ["The fine-tuned model has redrawn the map", `Its validation IoU is ${outcome.validation_iou.toFixed(2)}.`];
+    return [
+      "The fine-tuned model has redrawn the map",
+      `Its validation IoU is ${outcome.validation_iou.toFixed(2)}.`,
+    ];
   }
   if (helped === undefined) return ["Learning from your decisions", "You can go on meanwhile."];
-  const scores = after === null ? "" : `On checked ground held out, the IoU went from ${before.toFixed(2)} to ${after.toFixed(2)}.`;
+  const scores =
+    after === null
+      ? ""
+      : `On checked ground held out, the IoU went from ${before.toFixed(2)} to ${after.toFixed(2)}.`;
   return [helped ? "Learning helped" : "The earlier draft is kept", `${scores} ${reason ?? ""}`];
 }
 
@@ -53,7 +63,10 @@ function drawOutcome() {
   if (job.name === "learn" || job.name === "tune") {
     const [heading, reason] = verdictOn(job);
     byId("verdict").replaceChildren(element("b", heading), reason);
-    byId("verdict").classList.toggle("helped", Boolean(job.outcome.helped) && ["running", "done"].includes(job.state));
+    byId("verdict").classList.toggle(
+      "helped",
+      Boolean(job.outcome.helped) && ["running", "done"].includes(job.state),
+    );
   } else if (job.error) {
     toast(job.error, { error: true });
   } else if (job.name === "finish" && job.state === "done" && finishing) {
@@ -73,7 +86,9 @@ export function startJobs() {
   const look = { color: colourOf("proposed"), weight: 1.5, fillOpacity: 0.12, interactive: false };
   const preview = L.polygon([], look).addTo(map);
   watch(drawProgress);
-  watch(drawOutcome, () => JSON.stringify(["number", "state", "outcome"].map((key) => store.state.job?.[key])));
+  watch(drawOutcome, () =>
+    JSON.stringify(["number", "state", "outcome"].map((key) => store.state.job?.[key])),
+  );
   watch(async (on) => {
     const { polygons } = on ? await get("preview") : {};
     preview.setLatLngs(polygons && previewing() ? toLatLngs(polygons) : []).bringToFront();

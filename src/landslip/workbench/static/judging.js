@@ -8,8 +8,10 @@ import { useTool } from "./tools.js";
 
 const ZOOM = 2;
 
-export const currentPoint = () => (correcting() ? undefined : store.sample?.points[store.sample.at]);
-const judgedCount = () => store.sample?.points.filter(({ verdict }) => verdict !== null).length ?? 0;
+export const currentPoint = () =>
+  correcting() ? undefined : store.sample?.points[store.sample.at];
+const judgedCount = () =>
+  store.sample?.points.filter(({ verdict }) => verdict !== null).length ?? 0;
 
 export function startJudging() {
   useTool("select");
@@ -53,7 +55,9 @@ async function showEstimate() {
   await inTurn(() => {});
   const { estimate, withheld } = await get("estimate");
   const [middle, low, high] = ["area_m2", "low_m2", "high_m2"].map((name, at) =>
-    estimate?.[name] == null ? estimate && percent(estimate.share[at]) : area({ area_m2: estimate[name] }),
+    estimate?.[name] == null
+      ? estimate && percent(estimate.share[at])
+      : area({ area_m2: estimate[name] }),
   );
   const figures = estimate && {
     "True landslide area": middle,
@@ -81,10 +85,16 @@ function drawPanel() {
 export function startSample() {
   const icon = L.divIcon({ className: "sight", iconSize: [48, 48] });
   const sight = L.marker([0, 0], { icon, interactive: false, keyboard: false });
-  watch(() => !correcting() && !store.unsaved && loadSample(), () => `${store.mode} ${store.state.version} ${!store.unsaved}`);
+  watch(
+    () => !correcting() && !store.unsaved && loadSample(),
+    () => `${store.mode} ${store.state.version} ${!store.unsaved}`,
+  );
   watch(drawPanel, () => store.sample);
   watch((current) => {
-    if (current) map.setView(sight.setLatLng(toLatLng(current.point)).getLatLng(), map.getZoom(), { animate: false });
+    if (current)
+      map.setView(sight.setLatLng(toLatLng(current.point)).getLatLng(), map.getZoom(), {
+        animate: false,
+      });
     toggle(sight, current);
   }, currentPoint);
 }

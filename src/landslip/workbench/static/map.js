@@ -48,7 +48,13 @@ export const show = (bounds, margin) =>
 export function view(margin = 0) {
   const bounds = map.getBounds().pad(margin);
   const [top, bottom] = [bounds.getSouth(), bounds.getNorth()].map(upright).sort((a, b) => a - b);
-  return { left: bounds.getWest(), top, right: bounds.getEast(), bottom, pixel: 2 ** -map.getZoom() };
+  return {
+    left: bounds.getWest(),
+    top,
+    right: bounds.getEast(),
+    bottom,
+    pixel: 2 ** -map.getZoom(),
+  };
 }
 
 const Tiles = L.TileLayer.extend({
@@ -58,7 +64,12 @@ const Tiles = L.TileLayer.extend({
 });
 
 function tiles(layer, options) {
-  const zooms = { minZoom: -Infinity, maxZoom: Infinity, minNativeZoom: -coarsest, maxNativeZoom: 0 };
+  const zooms = {
+    minZoom: -Infinity,
+    maxZoom: Infinity,
+    minNativeZoom: -coarsest,
+    maxNativeZoom: 0,
+  };
   return new Tiles(layer, { tileSize: tileSide, bounds: whole, ...zooms, ...options });
 }
 
@@ -70,17 +81,33 @@ function addRasters() {
   const later = tiles("later", { pane: "imagery" });
   toggle(later, facts.imagery);
   toggle(earlier, facts.earlier); // always loaded, so that a flip is instant
-  watch((on) => (earlier.setOpacity(+on), later.setOpacity(+!on)), () => store.shown.earlier);
-  watch((on) => toggle(probability, on), () => store.shown.probability && correcting());
-  watch(() => toggle(probability.remove(), store.shown.probability && correcting()), () => store.state?.draft);
-  watch((value) => byId("map").style.setProperty("--brightness", value), () => store.brightness);
+  watch(
+    (on) => (earlier.setOpacity(+on), later.setOpacity(+!on)),
+    () => store.shown.earlier,
+  );
+  watch(
+    (on) => toggle(probability, on),
+    () => store.shown.probability && correcting(),
+  );
+  watch(
+    () => toggle(probability.remove(), store.shown.probability && correcting()),
+    () => store.state?.draft,
+  );
+  watch(
+    (value) => byId("map").style.setProperty("--brightness", value),
+    () => store.brightness,
+  );
 }
 
 function drawScale() {
   const perPixel = (facts.pixelSize ?? 1) * view().pixel;
   const power = 10 ** Math.floor(Math.log10(120 * perPixel));
   const length = [5, 2, 1].map((step) => step * power).find((own) => own <= 120 * perPixel);
-  const [value, unit] = !facts.pixelSize ? [length, "px"] : length < 1000 ? [length, "m"] : [length / 1000, "km"];
+  const [value, unit] = !facts.pixelSize
+    ? [length, "px"]
+    : length < 1000
+      ? [length, "m"]
+      : [length / 1000, "km"];
   byId("scale").style.width = `${length / perPixel}px`;
   byId("scale").textContent = `${number(value, 2)} ${unit}`;
 }
@@ -94,7 +121,8 @@ function rememberView() {
 export function startMap() {
   const [zoom, ...centre] = location.hash.slice(1).split("/").map(Number);
   map.on("moveend", drawScale).on("moveend", rememberView);
-  if (centre.length === 2 && [zoom, ...centre].every(Number.isFinite)) map.setView(toLatLng(centre), zoom);
+  if (centre.length === 2 && [zoom, ...centre].every(Number.isFinite))
+    map.setView(toLatLng(centre), zoom);
   else showWhole();
   addRasters();
 }

@@ -18,8 +18,8 @@ function styleOf({ key, status }) {
   return {
     color: colourOf(status || "unchecked"),
     weight: selected ? 1.8 : 1.3,
-    opacity: hidden ? 0 : selected || !store.selected.size ? 1 : 0.75,
-    dashArray: status === "rejected" ? "3 5" : null,
+    opacity: hidden ? 0 : 1,
+    dashArray: status === "rejected" ? "4 4" : null,
     fillOpacity: 0,
   };
 }
@@ -30,7 +30,8 @@ const halo = L.polygon([], { ...below, color: "#fff", weight: 4, opacity: 1, fil
 function restyle() {
   for (const { outline, layer } of drawn.values()) {
     const style = styleOf(outline);
-    if (Object.keys(style).some((name) => layer.options[name] !== style[name])) layer.setStyle(style);
+    if (Object.keys(style).some((name) => layer.options[name] !== style[name]))
+      layer.setStyle(style);
   }
   const rimmed = store.tool === "reshape" ? [] : [...store.selected.values()];
   halo.setLatLngs(rimmed.flatMap((outline) => toLatLngs(outline.polygons)));
@@ -39,7 +40,8 @@ function restyle() {
 function draw(outline) {
   const known = drawn.get(outline.key);
   const layer = known?.layer ?? L.polygon([]).addTo(polygons);
-  if (!known) layer.on("click", (event) => (event.originalEvent.outline = drawn.get(outline.key).outline));
+  if (!known)
+    layer.on("click", (event) => (event.originalEvent.outline = drawn.get(outline.key).outline));
   layer.setLatLngs(toLatLngs(outline.polygons)).setStyle(styleOf(outline));
   drawn.set(outline.key, { outline, layer });
   if (store.selected.has(outline.key)) store.selected.set(outline.key, outline);
@@ -77,7 +79,9 @@ function drawGround(ground) {
       state === "checked"
         ? { color: colourOf("confirmed"), opacity: 0.7, fillOpacity: 0.07 }
         : { color: colourOf(state), opacity: 0.7, fillColor: hatching(state), fillOpacity: 0.8 };
-    L.polygon(toLatLngs(shapes), { ...below, weight: 1, ...look }).addTo(state === "checked" ? checked : unseen);
+    L.polygon(toLatLngs(shapes), { ...below, weight: 1, ...look }).addTo(
+      state === "checked" ? checked : unseen,
+    );
   }
 }
 
@@ -86,7 +90,7 @@ const Dots = L.Polyline.extend({
   _updatePath() {
     if (!this._renderer._drawing) return;
     const pen = this._renderer._ctx;
-    pen.globalAlpha = 0.75;
+    pen.globalAlpha = 0.55;
     pen.fillStyle = this.options.color;
     for (const { x, y } of this._rings[0] ?? []) pen.fillRect(x - 1, y - 1, 2, 2);
   },
@@ -98,7 +102,10 @@ const Dots = L.Polyline.extend({
 function drawDots(byStatus) {
   dots.clearLayers();
   for (const [status, points] of Object.entries(byStatus)) {
-    new Dots(points.map(toLatLng), { color: colourOf(status || "unchecked"), interactive: false }).addTo(dots);
+    new Dots(points.map(toLatLng), {
+      color: colourOf(status || "unchecked"),
+      interactive: false,
+    }).addTo(dots);
   }
 }
 
@@ -131,9 +138,18 @@ function drawView(seen) {
 }
 
 export function startOutlines() {
-  watch((on) => [polygons, dots, checked, halo].forEach((own) => toggle(own, on)), () => store.shown.outlines && correcting());
-  watch((on) => toggle(unseen, on), () => store.shown.coverage && correcting());
-  watch(() => store.tool === "select" && update({ selected: new Map() }), () => store.state.draft);
+  watch(
+    (on) => [polygons, dots, checked, halo].forEach((own) => toggle(own, on)),
+    () => store.shown.outlines && correcting(),
+  );
+  watch(
+    (on) => toggle(unseen, on),
+    () => store.shown.coverage && correcting(),
+  );
+  watch(
+    () => store.tool === "select" && update({ selected: new Map() }),
+    () => store.state.draft,
+  );
   watch(restyle, () => store.selected);
   watch(restyle, () => store.tool);
   watch(refresh, () => `${store.state.version} ${store.mode} ${!store.unsaved}`);

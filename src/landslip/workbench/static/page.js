@@ -33,12 +33,15 @@ export function toast(text, { error = false } = {}) {
 export const number = (value, digits = 0) =>
   value.toLocaleString("en", { maximumFractionDigits: digits });
 
-export const percent = (share) => `${number(100 * share, share < 0.001 ? 2 : share < 0.1 ? 1 : 0)} %`;
+export const percent = (share) =>
+  `${number(100 * share, share < 0.001 ? 2 : share < 0.1 ? 1 : 0)} %`;
 
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 
 /** In pixels where their size is unknown. */
 export function area({ area_m2: metres, pixels }) {
   if (metres == null) return `${number(pixels)} px`;
-  return metres < 1e5 ? `${number(metres)} m²` : `${number(metres / 1e6, metres < 1e7 ? 2 : 0)} km²`;
+  return metres < 1e5
+    ? `${number(metres)} m²`
+    : `${number(metres / 1e6, metres < 1e7 ? 2 : 0)} km²`;
 }

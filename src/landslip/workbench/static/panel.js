@@ -1,7 +1,7 @@
 // The words and figures around the map.
 
 import { apply } from "./deciding.js";
-import { previewing } from "./jobs.js";
+import { previewing, running } from "./jobs.js";
 import { currentPoint } from "./judging.js";
 import { area, byId, capital, colourOf, describe, element, number, percent } from "./page.js";
 import { proposed } from "./proposal.js";
@@ -21,8 +21,11 @@ function drawProgress({ counts, checked, mapped, decidedShare }) {
   byId("checkedBar").value = checked.pixels / (mapped.pixels || 1);
   byId("decided").textContent = percent(decidedShare);
   byId("decidedBar").value = decidedShare;
-  const row = ([status, count]) => keyed(element("li", capital(status), element("b", number(count))), status);
-  byId("counts").replaceChildren(...Object.entries(counts).map(row));
+  const row = ([status, count]) =>
+    keyed(element("li", capital(status), element("b", number(count))), status);
+  const hatched = facts.unseen.map((state) => keyed(element("li", capital(state)), state));
+  hatched.forEach((own) => own.classList.add("unseen"));
+  byId("counts").replaceChildren(...Object.entries(counts).map(row), ...hatched);
 }
 
 function drawQueue() {
@@ -39,10 +42,17 @@ function drawSelection() {
   const outlines = selection();
   const one = outlines.length === 1 ? outlines[0] : null;
   const sum = (name) => outlines.reduce((total, own) => total + own[name], 0);
-  const size = area({ area_m2: sum("area_m2") || (facts.pixelSize && sum("pixels") * facts.pixelSize ** 2), pixels: sum("pixels") });
+  const size = area({
+    area_m2: sum("area_m2") || (facts.pixelSize && sum("pixels") * facts.pixelSize ** 2),
+    pixels: sum("pixels"),
+  });
   byId("selection").hidden = !outlines.length;
   byId("noting").hidden = byId("status").hidden = !one;
-  byId("name").textContent = !one ? `${number(outlines.length)} selected` : one.key > 0 ? `Landslide ${one.key}` : "Outline";
+  byId("name").textContent = !one
+    ? `${number(outlines.length)} selected`
+    : one.key > 0
+      ? `Landslide ${one.key}`
+      : "Outline";
   describe(byId("measures"), {
     Area: size,
     Size: one?.length_m && `${number(one.length_m)} × ${number(one.width_m ?? 0)} m`,
@@ -58,7 +68,10 @@ function drawSelection() {
 
 function startNotes() {
   const field = byId("note");
-  field.addEventListener("change", () => noted && field.value !== noted.note && apply("note", [noted], { text: field.value }));
+  field.addEventListener(
+    "change",
+    () => noted && field.value !== noted.note && apply("note", [noted], { text: field.value }),
+  );
   field.addEventListener("keydown", ({ key }) => {
     if (key === "Escape") field.value = noted.note;
     if (key === "Escape" || key === "Enter") field.blur();
@@ -69,16 +82,22 @@ function hint() {
   if (!correcting()) {
     const { verdict } = currentPoint() ?? {};
     if (verdict === undefined) return store.sample?.points.length ? "That was the last point" : "";
-    return verdict === null ? "Is the middle of the ring on a landslide?" : `You judged this as ${verdict ? "a" : "no"} landslide`;
+    return verdict === null
+      ? "Is the middle of the ring on a landslide?"
+      : `You judged this as ${verdict ? "a" : "no"} landslide`;
   }
   if (store.tool !== "select") return TOOLS[store.tool].hint;
   if (store.proposal) return proposed() ? "A proposed outline" : "Tracing…";
   if (store.selected.size) return "";
-  return square() ? "Click on what is wrong or missing in the square" : "Click on an outline, or on a scar that was missed";
+  return square()
+    ? "Click on what is wrong or missing in the square"
+    : "Click on an outline, or on a scar that was missed";
 }
 
 function notice() {
   if (store.shown.earlier) return "This is the earlier image";
+  if (running()?.stage === "Waits for a pause")
+    return "The rest of the work is done when you pause for a moment";
   if (previewing()) return "Yellow is the new draft. The rest of the map is being redrawn";
   if (facts.imagery === "whole") return "";
   return `The imagery is gone or has changed${facts.imagery ? ", so this is the report’s smaller picture" : ""}`;
@@ -96,7 +115,6 @@ export function startPanel() {
   document.title = `${facts.title} · Landslip review`;
   byId("title").textContent = facts.title;
   byId("date").textContent = facts.date ?? "";
-  byId("unseen").append(...facts.unseen.map((state) => keyed(element("li", capital(state)), state)));
   watch(drawProgress, () => store.state);
   watch(drawSelection, () => store.selected);
   watch(drawQueue);

@@ -13,13 +13,15 @@ export async function propose([x, y], { queued = false } = {}) {
   try {
     found = await get("proposal", { x, y });
   } finally {
-    if (store.proposal === waiting) update({ proposal: found && { sizes: found.sizes, at: found.best, queued } });
+    if (store.proposal === waiting)
+      update({ proposal: found && { sizes: found.sizes, at: found.best, queued } });
   }
 }
 
 export const proposed = () => store.proposal?.sizes?.[store.proposal.at];
 export const canResize = (by) => Boolean(store.proposal?.sizes?.[store.proposal.at + by]);
-export const resize = (by) => update({ proposal: { ...store.proposal, at: store.proposal.at + by } });
+export const resize = (by) =>
+  update({ proposal: { ...store.proposal, at: store.proposal.at + by } });
 
 /** `what` is "draw" or "dismiss". */
 export function settle(what) {
@@ -29,7 +31,13 @@ export function settle(what) {
 }
 
 export function startProposals() {
-  const look = { color: colourOf("proposed"), weight: 2, dashArray: "6 4", fill: false, interactive: false };
+  const look = {
+    color: colourOf("proposed"),
+    weight: 2,
+    dashArray: "6 4",
+    fill: false,
+    interactive: false,
+  };
   const layer = L.polygon([], look).addTo(map);
   watch((size) => layer.setLatLngs(toLatLngs(size?.polygons ?? [])), proposed);
 }

@@ -11,7 +11,8 @@ async function request(path, options) {
   const response = await fetch(path, options).catch(() => null);
   if (!response || response.status === 403) throw lose(options?.method === "POST");
   const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Refusal(answer.error ?? "Landslip met a fault. Its terminal says more.");
+  if (!response.ok)
+    throw new Refusal(answer.error ?? "Landslip met a fault. Its terminal says more.");
   if (answer.state) takeState(answer.state);
   return answer;
 }

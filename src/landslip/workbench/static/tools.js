@@ -35,11 +35,16 @@ export const TOOLS = {
   check: {
     hint: "Drag over ground on which every landslide is mapped. Double-click checked ground to unmark it",
     form: "box",
-    done: (points) => (points.length > 1 ? apply("check", [], asRing(points)) : apply("uncheck", [], { points })),
+    done: (points) =>
+      points.length > 1 ? apply("check", [], asRing(points)) : apply("uncheck", [], { points }),
   },
   extend: { hint: "Drag around the ground to add", form: "ring", done: change("extend", asRing) },
   trim: { hint: "Drag around the part to cut away", form: "ring", done: change("trim", asRing) },
-  split: { hint: "Draw a line right across it", form: "line", done: change("split", (points) => ({ points })) },
+  split: {
+    hint: "Draw a line right across it",
+    form: "line",
+    done: change("split", (points) => ({ points })),
+  },
   reshape: { hint: "Drag a corner. Right-click removes one" },
 };
 
@@ -66,7 +71,11 @@ async function dragCorners({ key }) {
   const look = { color: colourOf("proposed"), weight: 2, fillOpacity: 0, pmIgnore: false };
   editable = L.polygon(toLatLngs(outline.polygons), look).addTo(map);
   editable.on("pm:edit", ({ layer }) => (layer.changed = true));
-  editable.pm.enable({ snappable: false, limitMarkersToCount: 160, removeLayerBelowMinVertexCount: false });
+  editable.pm.enable({
+    snappable: false,
+    limitMarkersToCount: 160,
+    removeLayerBelowMinVertexCount: false,
+  });
 }
 
 export function finishTool() {
