@@ -20,7 +20,8 @@ DECISIONS = 30
 
 DRAWN = """() => {
   const tiles = [...document.querySelectorAll(".leaflet-tile")];
-  const viewed = performance.getEntriesByType("resource").some(({ name }) => name.includes("view?"));
+  const fetched = performance.getEntriesByType("resource");
+  const viewed = fetched.some(({ name }) => name.includes("view?"));
   return viewed && tiles.length && tiles.every((tile) => tile.complete);
 }"""
 

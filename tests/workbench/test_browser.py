@@ -25,6 +25,9 @@ ON_SCREEN = """async (point) => {
   const { x, y } = map.latLngToContainerPoint(toLatLng(point));
   return [left + x, top + y];
 }"""
+PAINTED = """(canvases) => canvases.some(
+  (own) => own.getContext("2d").getImageData(0, 0, own.width, own.height).data.some(Boolean)
+)"""
 CENTRE = """async (point) => {
   const { map, toLatLng } = await import("./static/map.js");
   map.panTo(toLatLng(point), { animate: false });
@@ -258,8 +261,7 @@ def test_judging_shows_and_asks_nothing_of_the_map(client, visit, hand, result):
     np.testing.assert_equal(verdicts[:5], [1, 0, np.nan, 0, np.nan])
     assert not [url for url in asked if any(w in url for w in ("view", "probab", "estimate"))]
     assert not person.page.locator("img[src*=probability]").count()
-    painted = "(all) => all.some((c) => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean))"
-    assert not person.page.locator("canvas").evaluate_all(painted)
+    assert not person.page.locator("canvas").evaluate_all(PAINTED)
     person.do("correct" if hand == "mouse" else "judge")
     expect(person.page.locator("#basis")).to_contain_text("3 of 40 points are judged")
 

@@ -10,7 +10,7 @@ from typing import Any
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
@@ -175,7 +175,7 @@ def application(bench: Bench, jobs: Jobs) -> Starlette:
         Route("/start", _answer(desk.start, Order), methods=["POST"]),
         Route("/stop", _answer(desk.stop), methods=["POST"]),
     ]
-    handlers = dict.fromkeys((LandslipError, HTTPException), _refused)
+    handlers = dict.fromkeys((LandslipError, HTTPException, ClientDisconnect), _refused)
     return Starlette(routes=routes, exception_handlers=handlers)
 
 

@@ -36,7 +36,9 @@ function bindButton(button) {
 }
 
 /** As the commands name it. Shift is part of a symbol, such as "?". */
-function keyOf({ key, ctrlKey, metaKey, shiftKey }) {
+function keyOf({ key, code, ctrlKey, metaKey, shiftKey }) {
+  // With a keyboard in another script, a letter is the one at that place on a Latin one.
+  if (key > "\u036f" && code.startsWith("Key")) key = code.slice(3);
   const symbol = key.length === 1 && key.toUpperCase() === key.toLowerCase();
   const name = key.length === 1 ? key.toUpperCase() : key;
   return `${ctrlKey || metaKey ? "Ctrl+" : ""}${shiftKey && !symbol ? "Shift+" : ""}${name}`;
