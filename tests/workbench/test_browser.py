@@ -11,8 +11,9 @@ import shapely
 from playwright.sync_api import expect, sync_playwright
 
 import landslip
+from landslip.workbench import orders
 from tests.helpers import texture, write_raster
-from tests.workbench.client import command, reviewing, shape_of, statuses, stored
+from tests.workbench.client import command, reviewing, shape_of, statuses, stored, until
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
@@ -266,16 +267,28 @@ def test_judging_shows_and_asks_nothing_of_the_map(client, visit, hand, result):
     expect(person.page.locator("#basis")).to_contain_text("3 of 40 points are judged")
 
 
-def test_learning_gives_its_verdict(client, visit, hand, result):
+def test_learning_gives_its_verdict(client, visit, result):
     for outline in client.outlines():
         if shape_of(outline).bounds[0] < 384:
             client.decide("reshape", outline, shape=shape_of(outline).buffer(4))
-    person = visit(client.url, hand)
+    person = visit(client.url)
     client.decide("check", shape=shapely.box(0, 0, 384, 512))
     person.do("learn")
     expect(person.page.locator("#verdict")).to_contain_text("Learning helpedOn checked ground")
     assert client.ended()["state"] == "done"
     assert json.loads((result / "summary.json").read_text())["learning"]["helped"]
+
+
+def test_long_work_can_be_stopped_and_says_why_it_failed(client, visit, hand, monkeypatch):
+    def train(arguments, job):
+        until(lambda: job.progress("Training", 1, 2))
+
+    monkeypatch.setattr(orders, "_landslip", train)
+    person = visit(client.url, hand)
+    person.do("tune", "stop")
+    expect(person.page.locator("#verdict")).to_contain_text("Stopped")
+    person.do("learn")
+    expect(person.page.locator("#verdict")).to_contain_text("no landslide on mapped ground")
 
 
 @pytest.fixture(scope="module")
@@ -309,6 +322,8 @@ def test_the_layers_show_what_they_say(layered, visit, hand):
     expect(person.page.locator("#selection")).to_be_hidden()
     person.do("zoomIn")
     person.page.wait_for_url("**/#1/**")
+    person.do("zoomOut")
+    person.page.wait_for_url("**/#0/**")
     person.do("whole", "help")
     expect(person.page.locator("#help")).to_contain_text("Square is complete")
 

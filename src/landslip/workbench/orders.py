@@ -86,6 +86,7 @@ def _learn(bench: Bench, view: View | None, job: Job) -> None:
             job.preview = _redrawn(bench, view, path, learnt["threshold"])
 
         def redraft(progress: Progress) -> None:
+            progress("Redrawing the rest", 0, 0)
             with updating(bench.folder, bench.workers, progress) as update:
                 update.take_in()
                 adopt(update, learnt, path, hardware)

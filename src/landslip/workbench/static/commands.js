@@ -1,7 +1,7 @@
 // All that a person can do. Keys, buttons and the help are made from this table.
 //
 // A command has a `label`, `keys` and `run`. It is offered `when` that holds, is greyed out
-// `unless` that does, and shows as pressed while it is `on`. Of two with one key, the first counts.
+// without what it `needs`, and shows as pressed while it is `on`. Of two with one key, the first counts.
 
 import { landslides, merge, retrace, select, setStatus, withStatus } from "./deciding.js";
 import { order, running } from "./jobs.js";
@@ -94,7 +94,7 @@ export const GROUPS = {
       icon: "undo",
       keys: ["Z", "Ctrl+Z"],
       repeats: true,
-      unless: () => store.state.undo || store.unsaved,
+      needs: () => store.state.undo || store.unsaved,
       run: () => retrace("undo").then((done) => done && returnTo(done)),
     },
     redo: {
@@ -102,7 +102,7 @@ export const GROUPS = {
       icon: "redo",
       keys: ["Shift+Z", "Ctrl+Shift+Z", "Ctrl+Y"],
       repeats: true,
-      unless: () => store.state.redo || store.unsaved,
+      needs: () => store.state.redo || store.unsaved,
       run: () => retrace("redo"),
     },
   },
@@ -166,7 +166,7 @@ export const GROUPS = {
       keys: ["Q", "["],
       repeats: true,
       when: proposed,
-      unless: () => canResize(-1),
+      needs: () => canResize(-1),
       run: () => resize(-1),
     },
     larger: {
@@ -175,7 +175,7 @@ export const GROUPS = {
       keys: ["W", "]"],
       repeats: true,
       when: proposed,
-      unless: () => canResize(1),
+      needs: () => canResize(1),
       run: () => resize(1),
     },
   },
@@ -187,7 +187,7 @@ export const GROUPS = {
       keys: ["P"],
       repeats: true,
       when: correcting,
-      unless: () => store.queue?.at > 0,
+      needs: () => store.queue?.at > 0,
       run: () => step(-1),
     },
     complete: {
@@ -247,7 +247,7 @@ export const GROUPS = {
       label: "Draw sample",
       keys: ["Enter"],
       when: () => !correcting() && store.sample?.points.length === 0,
-      unless: idle,
+      needs: idle,
       run: () => order("sample", { points: Number(byId("points").value) }),
     },
     yes: {
@@ -269,7 +269,7 @@ export const GROUPS = {
       icon: "left",
       keys: ["P", "Backspace"],
       when: () => !correcting() && store.sample?.points.length,
-      unless: () => store.sample.at > 0,
+      needs: () => store.sample.at > 0,
       run: () => moveBy(-1),
     },
     skip: { label: "Skip", icon: "right", keys: ["S"], when: currentPoint, run: () => moveBy(1) },
@@ -280,7 +280,7 @@ export const GROUPS = {
       icon: "rise",
       keys: ["K"],
       when: correcting,
-      unless: idle,
+      needs: idle,
       run: () => order("learn"),
     },
     tune: {
@@ -288,7 +288,7 @@ export const GROUPS = {
       keys: ["Shift+K"],
       about: "Train the whole network with PyTorch, for two minutes",
       when: () => correcting() && facts.canTune,
-      unless: idle,
+      needs: idle,
       run: () => order("tune"),
     },
     stop: { label: "Stop", keys: ["Shift+S"], when: running, run: () => post("stop") },
@@ -296,7 +296,7 @@ export const GROUPS = {
       label: "Finish",
       keys: ["Shift+F"],
       about: "Bring mask, summary and report up to date",
-      unless: idle,
+      needs: idle,
       run: () => order("finish"),
     },
     help: { label: "Keys", icon: "help", keys: ["?"], run: () => byId("help").showModal() },

@@ -11,7 +11,7 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 const [PAN, FINE_PAN] = [80, 8]; // screen pixels
 
 const offered = ({ when }) => !when || Boolean(when());
-const enabled = (command) => offered(command) && (!command.unless || Boolean(command.unless()));
+const enabled = (command) => offered(command) && (!command.needs || Boolean(command.needs()));
 const keyCap = (key) => element("kbd", key.replace("Shift+", "⇧").replace("Escape", "Esc"));
 
 function bindButton(button) {
