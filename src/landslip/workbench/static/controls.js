@@ -11,13 +11,17 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 const [PAN, FINE_PAN] = [80, 8]; // screen pixels
 
 const offered = ({ when }) => !when || Boolean(when());
-const enabled = (command) => offered(command) && (!command.unless || Boolean(command.unless()));
+const enabled = (command) => offered(command) && (!command.needs || Boolean(command.needs()));
 const keyCap = (key) => element("kbd", key.replace("Shift+", "⇧").replace("Escape", "Esc"));
 
 function bindButton(button) {
   const command = COMMANDS[button.dataset.command];
   const { label, about, keys, on } = command;
-  button.append(...(command.icon ? [icon(command.icon)] : []), element("span", label), ...keys.slice(0, 1).map(keyCap));
+  button.append(
+    ...(command.icon ? [icon(command.icon)] : []),
+    element("span", label),
+    ...keys.slice(0, 1).map(keyCap),
+  );
   button.title = keys.length ? `${about ?? label} (${keys[0]})` : label;
   button.ariaLabel = label;
   button.addEventListener("click", (event) => {
@@ -32,7 +36,9 @@ function bindButton(button) {
 }
 
 /** As the commands name it. Shift is part of a symbol, such as "?". */
-function keyOf({ key, ctrlKey, metaKey, shiftKey }) {
+function keyOf({ key, code, ctrlKey, metaKey, shiftKey }) {
+  // With a keyboard in another script, a letter is the one at that place on a Latin one.
+  if (key > "\u036f" && code.startsWith("Key")) key = code.slice(3);
   const symbol = key.length === 1 && key.toUpperCase() === key.toLowerCase();
   const name = key.length === 1 ? key.toUpperCase() : key;
   return `${ctrlKey || metaKey ? "Ctrl+" : ""}${shiftKey && !symbol ? "Shift+" : ""}${name}`;
@@ -41,8 +47,11 @@ function keyOf({ key, ctrlKey, metaKey, shiftKey }) {
 function onKey(event) {
   const { key, target, shiftKey } = event;
   const pressing = target.matches("button, a") && [" ", "Enter"].includes(key);
-  if (pressing || event.altKey || target.matches("input") || document.querySelector("dialog[open]")) return;
-  const command = Object.values(COMMANDS).find((own) => own.keys.includes(keyOf(event)) && enabled(own));
+  if (pressing || event.altKey || target.matches("input") || document.querySelector("dialog[open]"))
+    return;
+  const command = Object.values(COMMANDS).find(
+    (own) => own.keys.includes(keyOf(event)) && enabled(own),
+  );
   if (!command && !ARROWS[key] && key !== " ") return;
   event.preventDefault();
   if (ARROWS[key]) {
