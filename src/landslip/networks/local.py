@@ -12,7 +12,6 @@ from timm.models._efficientnet_blocks import SqueezeExcite
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from landslip.errors import OptionError
 from landslip.files import Settings
 from landslip.networks.base import CLASSES, Network, Pyramid, Width
 from landslip.networks.timm_weights import load_timm, timm_terms
@@ -35,21 +34,13 @@ class LocalSettings(Settings):
 
     reach: int = Field(default=2, ge=0, le=16)
     """The cells on each side over which squeeze-and-excitation pools, where an encoder has it."""
-    light: bool = False
-    """For MobileNetV3: the layers that wait on memory give way to some that a processor runs
-    quickly. They have no pretrained weights, and must be distilled from the others."""
 
 
 class LocalExcitation(nn.Module):
     """Squeeze-and-excitation over a sliding square, with the weights of one that pools globally."""
 
-    def __init__(self, whole: SqueezeExcite, reach: int, light: bool) -> None:
+    def __init__(self, whole: SqueezeExcite, reach: int) -> None:
         super().__init__()
-        if light:
-            channels = whole.conv_expand.out_channels
-            whole = SqueezeExcite(
-                channels, rd_channels=16 if channels < 256 else 32, gate_layer=nn.Hardsigmoid
-            )
         self.conv_reduce, self.act1 = whole.conv_reduce, whole.act1
         self.conv_expand, self.gate = whole.conv_expand, whole.gate
         self._reach = reach
@@ -64,9 +55,7 @@ class LocalExcitation(nn.Module):
 class LocalEncoder(nn.Module):
     """One of timm's classifiers, as far as stride 16: features at each of `STRIDES`."""
 
-    def __init__(
-        self, name: str, bands: int, pretrained: Pretrained, settings: LocalSettings
-    ) -> None:
+    def __init__(self, name: str, bands: int, pretrained: Pretrained, reach: int) -> None:
         super().__init__()
         model: Any = timm.create_model(name, in_chans=bands)
         levels = model.feature_info
@@ -76,9 +65,7 @@ class LocalEncoder(nn.Module):
         load_timm(model, name, pretrained)
         for block in list(model.modules()):
             if isinstance(getattr(block, "se", None), SqueezeExcite):
-                block.se = LocalExcitation(block.se, settings.reach, settings.light)
-        if settings.light:
-            model.blocks[0], model.blocks[1] = nn.Identity(), _plain_stage(16, self.widths[0])
+                block.se = LocalExcitation(block.se, reach)
         self.model = model
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -87,23 +74,8 @@ class LocalEncoder(nn.Module):
         )
 
 
-def _plain_stage(inputs: int, outputs: int) -> nn.Sequential:
-    """From stride 2 to 4, in a third of the time of the depthwise blocks that it replaces."""
-    return nn.Sequential(
-        nn.Conv2d(inputs, 32, 3, 2, 1),
-        nn.ReLU(),
-        nn.Conv2d(32, 32, 3, 1, 1),
-        nn.ReLU(),
-        nn.Conv2d(32, outputs, 1),
-    )
-
-
 def local(encoder: str, bands: int, pretrained: Pretrained, settings: LocalSettings) -> Network:
-    if settings.light and (pretrained or encoder != "mobilenetv3"):
-        raise OptionError(
-            "The setting light is for a MobileNetV3 that is distilled from a whole one."
-        )
-    features = LocalEncoder(ENCODERS[encoder], bands, pretrained, settings)
+    features = LocalEncoder(ENCODERS[encoder], bands, pretrained, settings.reach)
     widths = settings.width, settings.width * 3 // 2, settings.width * 2
     # Bilinear, so that no cell of a coarse level shows in the map.
     decoder = Pyramid(features.widths, widths, "bilinear", CLASSES + settings.cloud)
