@@ -1,20 +1,23 @@
 """`landslip detect` and its companions, whole process, beside U-Net's network time alone.
 
-python benchmarks/detect.py DATASET... [--only large,tiles]
+python benchmarks/detect.py DATASET... --stable DATASET [--only large,tiles]
 """
 
 import argparse
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, pairwise
 from pathlib import Path
 from statistics import median
+from time import process_time
 
 import numpy as np
 import rasterio.shutil
 from mosaic import CRS, cells, transform, write_hills, write_mosaic, write_sparse
 from timing import Timed, run_landslip, run_python
+
+EVERY = "large,same,event,coarse,cluster,stages,small,tiles,memory,formats,terrain,change,inventory"
 
 # The API's progress marks the stages.
 STAGES = """
@@ -23,7 +26,7 @@ marks = {"Importing": time.perf_counter()}
 import landslip, landslip.pipeline.batch
 detect = landslip.detect
 marks["Opening the scene and the model"] = time.perf_counter()
-after = {"Detecting": "Saving", "Saving": "Compressing, labelling", "Outlining": "The rest"}
+after = {"Detecting": "Saving", "Saving": "Joining", "Outlining": "The rest"}
 def progress(stage, done, total):
     marks.setdefault(stage, time.perf_counter())
     if done == total:
@@ -40,6 +43,7 @@ class Bench:
     side: int
     model: Path | None
     precision: str
+    stable: list[np.ndarray] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._outputs = (self.folder / f"out{number}" for number in count())
@@ -70,15 +74,55 @@ class Bench:
     def largest(self) -> Timed:
         return self.detect(f"{self.side:,} px", self.scene(self.side))
 
-    def large(self) -> None:
+    @cached_property
+    def peer(self) -> float:
         import segmentation_models_pytorch as smp
         from peer import peer_rate
 
-        ours = self.largest.result["rate"]
+        rate = peer_rate(smp.Unet("resnet34", encoder_weights=None, classes=2), 2048, 512, 0.5)
+        print(f"U-Net ResNet-34 with MONAI, 2,048 px: {rate:.3f} Mpx/s")
+        return rate
+
+    def against_peer(self, run: Timed) -> None:
+        print(f"Times U-Net: {run.result['rate'] / self.peer:.1f}")
+
+    def large(self) -> None:
+        self.against_peer(self.largest)
         report = Path(self.largest.result["scenes"][0]["folder"], "report.html")
         print(f"Its report: {report.stat().st_size / 1e6:.1f} MB")
-        peer = peer_rate(smp.Unet("resnet34", encoder_weights=None, classes=2), 2048, 512, 0.5)
-        print(f"U-Net ResNet-34 with MONAI, 2,048 px: {peer:.3f} Mpx/s. Ratio: {ours / peer:.1f}")
+
+    def same(self) -> None:
+        """The bundled network itself under the peer's windows."""
+        from peer import peer_rate
+
+        from landslip.model.convert import load_network
+        from landslip.model.file import load_model
+
+        rate = peer_rate(load_network(load_model(self.model)), 4096, 512, 0.5)
+        times = self.largest.result["rate"] / rate
+        print(f"The same network with MONAI, 4,096 px: {rate:.2f} Mpx/s. Times that: {times:.1f}")
+
+    def event(self) -> None:
+        """One cell in twenty is from the data sets, and the rest has no landslide."""
+        images = self.images + self.stable * (19 * len(self.images) // len(self.stable))
+        scene = write_mosaic(self.folder / "event.tif", images, self.side)
+        self.against_peer(self.detect("Mostly stable ground", scene))
+
+    def coarse(self) -> None:
+        for metres in (3, 10):
+            scene = self.scene(self.side // 2, f"{metres}m", metres=metres)
+            self.against_peer(self.detect(f"{self.side // 2:,} px at {metres} m", scene))
+
+    def cluster(self) -> None:
+        """Two workers in processes of their own. The share is of all processor time."""
+        from distributed import Client
+
+        with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+            before = sum(client.run(process_time).values())
+            address = client.scheduler.address
+            run = self.detect("On a cluster", self.scene(self.side), "--cluster", address)
+            theirs = sum(client.run(process_time).values()) - before
+        print(f"The command's share: {run.processor / (run.processor + theirs):.0%}")
 
     def stages(self) -> None:
         run = run_python("-c", STAGES, self.scene(self.side // 2), self.output(), self.model or "")
@@ -102,9 +146,10 @@ class Bench:
         print(f"Share of the large scene's rate: {share:.2f}")
 
     def memory(self) -> None:
-        self.detect("4,096 px", self.scene(4096))
+        alone = self.detect("4,096 px", self.scene(4096))
         sparse = write_sparse(self.folder / "sparse.vrt", self.scene(2048), 2048, 100_000, 4)
-        self.detect("100,000 px, of which four tiles of 2,048 px are data", sparse)
+        run = self.detect("100,000 px, of which four tiles of 2,048 px are data", sparse)
+        print(f"Times its data alone: {run.seconds / alone.seconds:.1f}")
 
     def formats(self) -> None:
         self.detect("4,096 px, striped", self.scene(4096, "striped", tiled=False))
@@ -153,9 +198,8 @@ def shown(title: str, run: Timed, more: str = "") -> Timed:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", type=Path, nargs="+", help="whose images make the scenes")
-    parser.add_argument(
-        "--only", default="large,stages,small,tiles,memory,formats,terrain,change,inventory"
-    )
+    parser.add_argument("--only", default=EVERY)
+    parser.add_argument("--stable", type=Path, required=True, help="a data set with no landslide")
     parser.add_argument("--side", type=int, default=16_384, help="of the large scene")
     parser.add_argument("--model", type=Path)
     parser.add_argument("--precision", default="auto")
@@ -163,6 +207,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         images = [cell for dataset in options.datasets for cell in cells(dataset)]
         bench = Bench(Path(folder), images, options.side, options.model, options.precision)
+        bench.stable = cells(options.stable)
         for name in options.only.split(","):
             getattr(bench, name)()
 

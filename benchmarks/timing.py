@@ -10,13 +10,15 @@ _WATCH = """
 import json, resource, subprocess, sys, time
 began = time.perf_counter()
 printed = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, check=True).stdout
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-print(json.dumps([time.perf_counter() - began, peak, json.loads(printed or "{}")]))
+seconds, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
+processor = used.ru_utime + used.ru_stime
+print(json.dumps([seconds, processor, used.ru_maxrss / 1024, json.loads(printed or "{}")]))
 """
 
 
 class Timed(NamedTuple):
     seconds: float
+    processor: float
     mebibytes: float
     result: dict[str, Any]
 
