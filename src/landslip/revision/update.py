@@ -53,6 +53,9 @@ from landslip.revision.measuring import measurer_of
 from landslip.revision.sampled import assess, note_edits, restore_points
 from landslip.version import __version__
 
+LAST_STAGE = "Writing"
+"""An update reports it before it replaces any file."""
+
 log = logging.getLogger(__name__)
 
 
@@ -140,10 +143,10 @@ class Update:
             Patch(self._marked.within(box, pitch), seen.within(box, pitch))
             for box in grid.box.tiles()
         )
-        self.progress("Writing", 0, 2)
+        self.progress(LAST_STAGE, 0, 2)
         paint_mask(stage / FILES["mask"], grid, patches, on_threads(self.workers))
         write_formats(self.file.path, grid, stage, summary["files"])
-        self.progress("Writing", 1, 2)
+        self.progress(LAST_STAGE, 1, 2)
         write_report(self.result, self.thumbnail)
         summary["files"] |= {path.name: sha256(path) for path in stage.iterdir()}
         summary["files"][FILES["polygons"]] = ""
@@ -152,7 +155,7 @@ class Update:
         self._opened.close()  # Windows replaces no open file
         self.history.commit()
         self.claim.tidy()
-        self.progress("Writing", 2, 2)
+        self.progress(LAST_STAGE, 2, 2)
         return _stored(self.stored.folder)
 
     def _require_near(self, rows: Table) -> None:

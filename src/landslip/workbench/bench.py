@@ -19,14 +19,12 @@ from landslip.progress import Progress
 from landslip.revision.edits import Editor
 from landslip.revision.measuring import measurer_of
 from landslip.revision.operations import update_result
+from landslip.revision.update import LAST_STAGE
 from landslip.workbench.decisions import Decider, Former
 from landslip.workbench.messages import Decision, StaleError
 from landslip.workbench.outlines import Outlines, Rows
 from landslip.workbench.steps import Step, Steps
 from landslip.workbench.tiles import Tiles
-
-LAST_STAGE = "Writing"
-"""An update reports it before it replaces any file."""
 
 PAUSE = 3.0
 """Seconds without a decision, after which an update that was overtaken is tried again."""
