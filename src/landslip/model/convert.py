@@ -78,23 +78,27 @@ def _halved(tensor: Tensor) -> Tensor:
 
 
 def exported(
-    module: nn.Module, bands: int, dtype: torch.dtype, side: int | None = None
+    module: nn.Module, bands: int, dtype: torch.dtype, side: int | None = None, batched: bool = True
 ) -> ExportedProgram:
-    """For any number of windows. With no `side`, theirs are any multiples of `MULTIPLE`."""
-    free: dict[int, object] = {0: Dim.DYNAMIC}
+    """For any number of windows if `batched`, and else for one, which takes far less algebra.
+
+    With no `side`, theirs are any multiples of `MULTIPLE`.
+    """
+    free: dict[int, object] = {0: Dim.DYNAMIC} if batched else {}
     if side is None:
         free |= {2: MULTIPLE * Dim("rows"), 3: MULTIPLE * Dim("columns")}
     # A length of 1 would be taken for a constant.
-    example = torch.zeros(2, bands, side or 256, side or 320, dtype=dtype)
+    example = torch.zeros(2 if batched else 1, bands, side or 256, side or 320, dtype=dtype)
     with torch.no_grad():
         return torch.export.export(module.eval(), (example,), dynamic_shapes=(free,))
 
 
 def _graph(network: Network, card: Card) -> Graph:
+    """For one window, as the CPU engine runs it."""
     bands = len(card.bands)
     graph = openvino.convert_model(
-        exported(Predictor(network.streamline(), card), bands, torch.uint8),
-        input=[([-1, bands, -1, -1], openvino.Type.u8)],
+        exported(Predictor(network.streamline(), card), bands, torch.uint8, batched=False),
+        input=[([1, bands, -1, -1], openvino.Type.u8)],
     )
     # OpenVINO's own names count all that the process has made, so the bytes would never repeat.
     graph.set_friendly_name(card.network)

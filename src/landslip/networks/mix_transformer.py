@@ -35,7 +35,7 @@ MLP_RATIO = 4
 # Features stay tokens (N, H × W, C) through a stage, and are maps only for a convolution. In
 # channels-last memory, which PyTorch and OpenVINO both use for these, the two are the same bytes.
 def _as_map(tokens: Tensor, shape: tuple[int, int]) -> Tensor:
-    return tokens.reshape(tokens.shape[0], *shape, tokens.shape[2]).permute(0, 3, 1, 2)
+    return tokens.unflatten(1, shape).permute(0, 3, 1, 2)
 
 
 def _as_tokens(features: Tensor) -> Tensor:
@@ -65,7 +65,7 @@ class Attention(nn.Module):
         return self.leave(attended.transpose(1, 2).flatten(2))
 
     def _by_head(self, tokens: Tensor) -> Tensor:
-        return tokens.reshape(tokens.shape[0], -1, self.heads, self.head_width).transpose(1, 2)
+        return tokens.unflatten(2, (self.heads, self.head_width)).transpose(1, 2)
 
 
 class FeedForward(nn.Module):
