@@ -1,6 +1,10 @@
 """`landslip detect` with the papers' networks, whole process, against the same ones in PyTorch.
 
 python benchmarks/papers.py DATASET [--device cuda --side 16384]
+
+To hold both sides to AVX2, give `--precision fp32` and set these, which `detect` inherits:
+
+ONEDNN_MAX_CPU_ISA=AVX2 ATEN_CPU_CAPABILITY=avx2 MKL_ENABLE_INSTRUCTIONS=AVX2
 """
 
 import argparse
@@ -12,8 +16,8 @@ from peer import peer_rate
 from timing import run_landslip
 
 from landslip import networks
+from landslip.model.card import Card
 from landslip.model.convert import write_model
-from landslip.model.file import load_model
 from landslip.training.recipe import load_recipe
 
 
@@ -30,10 +34,19 @@ def main() -> None:
         scene = write_mosaic(Path(scratch, "scene.tif"), cells(options.dataset), options.side)
         for recipe in map(load_recipe, ("van-uperattn", "lights-transformer")):
             network, windowing = networks.build(recipe.network), recipe.windowing
-            # The weights are random, so the threshold keeps noise out of the polygons.
-            changes = {"network": recipe.network, "windowing": windowing, "threshold": 0.99}
+            card = Card(
+                name=recipe.name,
+                network=recipe.network,
+                bands=("red", "green", "blue"),
+                mean=network.mean,
+                std=network.std,
+                pixel_size=None,
+                windowing=windowing,
+                threshold=0.99,  # the weights are random, and this keeps noise out of the polygons
+                min_area_m2=0,
+            )
             model = Path(scratch, f"{recipe.name}.landslip")
-            write_model(model, network, load_model().card.model_copy(update=changes))
+            write_model(model, network, card)
             how = "--device", options.device, "--precision", options.precision
             run = run_landslip("detect", scene, "--model", model, "-o", model.with_suffix(""), *how)
             ours = options.side**2 / 1e6 / run.seconds
