@@ -17,6 +17,7 @@ from landslip.model.card import LOCAL_STRIDE
 from landslip.model.file import Graph, Model, damaged
 from landslip.model.graphs import log_odds, to_logits
 from landslip.model.runtime import calling, openvino
+from landslip.model.winograd import use_winograd
 
 WORTH_COMPILING = 8_000_000
 """Pixels, from which a graph for one shape of window gains more than it takes to make."""
@@ -107,6 +108,8 @@ class OpenVinoEngine(Engine):
             graph = core.read_model(self._graph.xml, self._graph.weights)
             graph = to_logits(graph) if odds else graph
             graph.reshape([1, len(self._model.card.bands), *shape])
+            if self.precision == "fp32":
+                use_winograd(graph)
             compiled = core.compile_model(graph, "CPU", settings)
         except RuntimeError as error:
             raise damaged(self._model.path, str(error).strip().splitlines()[-1]) from error
