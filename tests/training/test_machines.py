@@ -59,8 +59,9 @@ def full_gpu(*_):
 )
 def test_running_out_of_memory_names_the_cure(tmp_path, dataset, monkeypatch, where, fault, whose):
     monkeypatch.setattr(*where, fault)
+    validated = QUICK | {"steps": 2, "set": {"tile": 64, "validate_every": 1}}
     with pytest.raises(OptionError, match=f"The {whose} has too little free memory.*--batch"):
-        landslip.train(dataset, tmp_path, **QUICK)
+        landslip.train(dataset, tmp_path, **validated)
 
 
 def test_another_fault_is_not_blamed_on_memory():

@@ -31,6 +31,19 @@ def test_a_new_network_learns_and_its_file_needs_no_option(tmp_path, dataset):
         landslip.train(dataset, tmp_path / "run", val=val, steps=40, **options)
 
 
+def test_a_run_with_no_choice_of_step_is_validated_only_as_a_file(tmp_path, dataset, monkeypatch):
+    monkeypatch.delattr("landslip.training.trainer.TorchEngine")
+    weights = []
+    for steps in 1, 2:
+        trained = landslip.train(dataset, tmp_path / str(steps), steps=steps, **ANEW)
+        with (tmp_path / str(steps) / "history.csv").open() as file:
+            (row,) = csv.DictReader(file)
+        assert int(row["step"]) == trained["best_step"] == steps
+        assert float(row["validation_iou"]) == pytest.approx(trained["validation_iou"], abs=1e-4)
+        weights.append(load_model(trained["model"]).weights())
+    assert weights[0] != weights[1]
+
+
 def test_a_resumed_run_ends_in_the_weights_of_an_unbroken_one(tmp_path, dataset):
     options = ANEW | {"steps": 8, "set": {"tile": 64, "validate_every": 4}}
 

@@ -229,6 +229,9 @@ def finish(
     detector = Detector(card, open_engine(draft, card.windowing, on_cpu), on_cpu.threads)
     histograms = np.array(over_cases(detector, split.validation, Case.histogram, progress))
     verdict = judge(split.validation, histograms, recipe.threshold)
+    if not state.history:  # the run was too short to have a choice of steps
+        state.note(verdict)
+        state.publish(folder)
     private = {"start", "pretrained", "teachers", "clouds", "terms"}  # its paths must not travel
     training = card.training | {
         "landslip": __version__,

@@ -63,6 +63,25 @@ class State:
     validation_seconds: float = 0
     """What the last one took."""
 
+    def note(self, verdict: "Verdict") -> None:
+        self.history.append(
+            {
+                "step": self.step,
+                "seconds": round(self.seconds, 1),
+                "loss": round(fmean(self.losses), 5) if self.losses else None,
+                "validation_iou": round(verdict.iou, 5),
+                "threshold": verdict.threshold,
+            }
+        )
+        self.losses = []
+
+    def publish(self, folder: Path) -> None:
+        log.info("Step %d: validation IoU %.3f", self.step, self.history[-1]["validation_iou"])
+        with replacing(folder / HISTORY) as partial, partial.open("w", newline="") as file:
+            writer = csv.DictWriter(file, self.history[0])
+            writer.writeheader()
+            writer.writerows(self.history)
+
 
 class Trainer:
     """Every process of a run has one, and they keep the same state. Only the first writes."""
@@ -99,7 +118,9 @@ class Trainer:
                 due = self._done() >= 1 or (
                     state.step % recipe.validate_every == 0 and self._idle()
                 )
-                if due:
+                if self._done() >= 1 and not state.history:
+                    self._keep()  # it has no rival, and its model file is validated anyway
+                elif due:
                     self._validate()
                 if due or state.seconds - saved > CHECKPOINT_SECONDS:
                     self._save()
@@ -159,27 +180,17 @@ class Trainer:
         histograms = self._summed(torch.from_numpy(histograms)).numpy()
         verdict = judge(self._validation, histograms, self._recipe.threshold)
         if verdict.iou > state.best_iou:
-            state.best_iou, state.best_step = verdict.iou, state.step
-            self._best.load_state_dict(self._learner.evaluated.state_dict())
+            state.best_iou = verdict.iou
+            self._keep()
         now = time.monotonic()
         state.validation_seconds, state.seconds = self._agreed(now - began, now - self._began)
-        state.history.append(
-            {
-                "step": state.step,
-                "seconds": round(state.seconds, 1),
-                "loss": round(fmean(state.losses), 5) if state.losses else None,
-                "validation_iou": round(verdict.iou, 5),
-                "threshold": verdict.threshold,
-            }
-        )
-        state.losses = []
-        if not fabric.is_global_zero:
-            return
-        log.info("Step %d: validation IoU %.3f", state.step, verdict.iou)
-        with replacing(self._folder / HISTORY) as partial, partial.open("w", newline="") as file:
-            writer = csv.DictWriter(file, state.history[0])
-            writer.writeheader()
-            writer.writerows(state.history)
+        state.note(verdict)
+        if fabric.is_global_zero:
+            state.publish(self._folder)
+
+    def _keep(self) -> None:
+        self.state.best_step = self.state.step
+        self._best.load_state_dict(self._learner.evaluated.state_dict())
 
     def _parts(self) -> dict[str, Any]:
         return self._learner.parts() | {"best": self._best}
