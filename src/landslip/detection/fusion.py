@@ -67,7 +67,7 @@ def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> 
             if not all_valid:
                 if not valid[rows, columns].any():
                     continue
-                window = mirrored_into_gaps(window, valid[rows, columns])
+                window = mirrored_into_gaps(window, valid[rows, columns], windows.context)
             if box != whole:
                 beyond = np.abs(np.subtract(box, whole)).reshape(2, 2).T
                 window = np.pad(window, [(0, 0), *beyond], "symmetric")
@@ -87,19 +87,33 @@ def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> 
     )
 
 
-def mirrored_into_gaps(pixels: NDArray[np.uint8], valid: NDArray[np.bool_]) -> NDArray[np.uint8]:
-    """Fill no data with the ground across its edge. Beside black, all ground looks like a scar."""
+def mirrored_into_gaps(
+    pixels: NDArray[np.uint8], valid: NDArray[np.bool_], reach: int | None = None
+) -> NDArray[np.uint8]:
+    """Fill no data with the ground across its edge. Beside black, all ground looks like a scar.
+
+    Beyond `reach` pixels from the ground, a cheaper fill may do.
+    """
     if np.count_nonzero(valid) >= (1 - NEGLIGIBLE_GAPS) * valid.size:
         return pixels
     gaps = ~valid & ~pixels.any(axis=0)  # ground outside the area of interest is there to be seen
     if not gaps.any():
         return pixels
-    nearest = scipy.ndimage.distance_transform_edt(
+    whole = near = Box.of(gaps.shape)
+    if reach is not None:
+        rows, columns = (np.flatnonzero(~gaps.all(axis=axis)).tolist() for axis in (1, 0))
+        near = Box(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1).grown(reach).overlap(whole)
+    filled = _mirrored(pixels[:, *near.within(whole)], gaps[near.within(whole)])
+    return np.pad(filled, [(0, 0), *np.abs(np.subtract(near, whole)).reshape(2, 2).T], "edge")
+
+
+def _mirrored(pixels: NDArray[np.uint8], gaps: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    """A gap takes the pixel as far beyond its nearest ground; if that is a gap too, the nearest."""
+    down, along = scipy.ndimage.distance_transform_edt(
         gaps, return_distances=False, return_indices=True
     )
-    here, edge = np.nonzero(gaps), nearest[:, gaps]
-    across = np.clip(2 * edge - here, 0, np.subtract(gaps.shape, 1)[:, None])
-    filled = pixels.copy()
-    rows, columns = np.where(gaps[*across], edge, across)
-    filled[:, gaps] = pixels[:, rows, columns]
-    return filled
+    height, width = gaps.shape
+    across = (2 * down - np.arange(height, dtype=np.int32)[:, None]).clip(0, height - 1) * width
+    across += (2 * along - np.arange(width, dtype=np.int32)).clip(0, width - 1)
+    sources = np.where(gaps.take(across), down * width + along, across)
+    return pixels.reshape(len(pixels), -1).take(sources, axis=1)

@@ -122,8 +122,7 @@ class Scene:
         pixels, valid = image
         names, first = self.spec.band_names, [0, 1, 2] if len(pixels) >= 3 else [0, 0, 0]
         colours = pixels[[names.index(name) for name in RGB] if set(RGB) <= set(names) else first]
-        colours[:, ~valid] = 214
-        return np.dstack(list(colours))
+        return np.dstack([np.where(valid, colour, np.uint8(214)) for colour in colours])
 
     def fingerprint(self) -> dict[str, Any]:
         """Named values, of which one changes whenever the pixels that are read would."""
