@@ -3,7 +3,6 @@
 python benchmarks/impact.py FOLDER [BUILDINGS] [BUFFER]
 """
 
-import resource
 import sys
 from pathlib import Path
 
@@ -58,23 +57,17 @@ def draw(folder, buildings, count):
     write(buildings, shapely.box(x, y, x + 1e-4, y + 1e-4), fields, "EPSG:4326")
 
 
-def cpu_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def main(folder, count=1_000_000, buffer=0):
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     buildings = folder / f"buildings_{count}.gpkg"
     if not buildings.exists():
         draw(folder, buildings, int(count))
-    began = cpu_seconds()
-    seconds, mebibytes, impact = run_python("-c", ASSESS, folder, buildings, buffer)
+    seconds, processor, mebibytes, impact = run_python("-c", ASSESS, folder, buildings, buffer)
     figures = impact["assets"][buildings.stem]
     print(
         f"{figures['features']:,} buildings, {figures['hit']:,} hit, {figures['unknown']:,} "
-        f"unknown: {seconds:.1f} s, {cpu_seconds() - began:.1f} s of CPU, {mebibytes:,.0f} MiB"
+        f"unknown: {seconds:.1f} s, {processor:.1f} s of CPU, {mebibytes:,.0f} MiB"
     )
 
 

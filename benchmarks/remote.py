@@ -7,6 +7,7 @@ import sys
 import tempfile
 from itertools import product
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 import rasterio.shutil
@@ -20,6 +21,13 @@ SIDE = 4096
 CORNERS = {"corner": (0, 0), "off the tiles": (1450, 1950)}
 
 
+def timed(*arguments: object, **options: object) -> tuple[str, float]:
+    """The hash of the probability, and the seconds that `detect` took."""
+    began = perf_counter()
+    (summary,) = landslip.detect(*arguments, **options)["scenes"]
+    return summary["files"]["probability.tif"], perf_counter() - began
+
+
 def main(latency: float) -> None:
     drawn = np.tile(draw_hillside((1024, 1024), seed=3)[0], (1, SIDE // 1024, SIDE // 1024))
     noise = np.random.default_rng(0).integers(11, size=drawn.shape, dtype=np.uint16)
@@ -28,7 +36,7 @@ def main(latency: float) -> None:
         "8-bit with alpha": np.concatenate([drawn, np.full_like(drawn[:1], 255)]),
         "16-bit": drawn * np.uint16(11) + noise,
     }
-    print("| Values | Overviews | Area | Share of bytes | Requests | Same map |")
+    print("| Values | Overviews | Area | Share of bytes | Requests | Time | From disk | Same map |")
     with tempfile.TemporaryDirectory() as name, Server(folder := Path(name), latency) as server:
         for (kind, pixels), overviews in product(kinds.items(), ("auto", "none")):
             plain, file = write_raster(folder / "plain.tif", pixels), folder / "scene.tif"
@@ -37,13 +45,13 @@ def main(latency: float) -> None:
                 area = pixel_box(top, left, top + SIDE // 4, left + SIDE // 4)
                 options = {"aoi": write_polygons(folder / "aoi.gpkg", [area]), "overwrite": True}
                 server.sent, server.requests = 0, []
-                remote, local = (
-                    landslip.detect(scene, folder / output, **options)["scenes"][0]["files"]
+                (remote, slow), (local, quick) = (
+                    timed(scene, folder / output, **options)
                     for scene, output in ((server.url(file.name), "remote"), (file, "local"))
                 )
-                same = remote["probability.tif"] == local["probability.tif"]
                 cost = f"{server.sent / file.stat().st_size:.0%} | {len(server.requests)}"
-                print(f"| {kind} | {overviews} | {place} | {cost} | {same} |", flush=True)
+                times = f"{slow:.1f} s | {quick:.1f} s"
+                print(f"| {kind} | {overviews} | {place} | {cost} | {times} | {remote == local} |")
 
 
 if __name__ == "__main__":

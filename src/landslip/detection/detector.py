@@ -127,22 +127,17 @@ class Detector:
         small = windows.shape[0] * windows.shape[1] <= min(self.block, BLOCK // 2) ** 2
         # A small scene is too quick to be worth resuming.
         store: Store = {} if small or len(blocks) == 1 else FolderStore(scratch)
-        waiting = [block for block in blocks if block not in store]
-        empty = {
-            b
-            for b in waiting
-            if not scene.may_have_data(on_scene(scene, windows, b), windows.shape)
-        }
-        for block in empty:
-            store[block] = None
-        work = [block for block in waiting if block not in empty]
+        blocks = [
+            b for b in blocks if scene.may_have_data(on_scene(scene, windows, b), windows.shape)
+        ]
+        work = [block for block in blocks if block not in store]
         for block, fused in tracked(
             self._fuse(scene, windows, work), len(work), "Detecting", progress
         ):
             store[block] = fused
         blur = self.card.windowing.blur
         probability = FusedProbability(scene, windows, blocks, store, blur, self.clouds)
-        return Detection(probability, len(blocks) - len(waiting))
+        return Detection(probability, len(blocks) - len(work))
 
     @property
     def spread(self) -> Spread:

@@ -2,8 +2,8 @@
 
 import hashlib
 import logging
+import marshal
 from collections.abc import Iterable
-from itertools import chain
 from pathlib import Path
 
 from landslip.errors import OutputError
@@ -31,9 +31,9 @@ def _digest(file: GeoPackage, tables: Iterable[str]) -> str:
     digest = hashlib.sha256()
     for table in tables:
         rows = file.sql.execute(f"SELECT * FROM {quoted(table)}")
-        for row in chain([[name for name, *_ in rows.description]], rows):
-            for value in (table, *row):
-                digest.update(value if isinstance(value, bytes) else ascii(value).encode())
+        digest.update(ascii([table, rows.description]).encode())
+        for row in rows:  # this version of the format does not note which objects are shared
+            digest.update(marshal.dumps(row, 2))
     return digest.hexdigest()
 
 
