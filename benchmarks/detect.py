@@ -14,6 +14,7 @@ from time import process_time
 
 import numpy as np
 import rasterio.shutil
+from affine import Affine
 from mosaic import CRS, cells, transform, write_hills, write_mosaic, write_sparse
 from timing import Timed, run_landslip, run_python
 
@@ -140,7 +141,9 @@ class Bench:
     def tiles(self) -> None:
         (self.folder / "tiles").mkdir()
         for number in range(500):
-            write_mosaic(self.folder / "tiles" / f"{number}.tif", self.images, 256, seed=number)
+            path = self.folder / "tiles" / f"{number}.tif"
+            with rasterio.open(write_mosaic(path, self.images, 256, seed=number), "r+") as file:
+                file.transform @= Affine.translation(number % 25 * 256, number // 25 * 256)
         run = self.detect("500 tiles", self.folder / "tiles", "--outputs", "mask")
         share = run.result["rate"] / self.largest.result["rate"]
         print(f"Share of the large scene's rate: {share:.2f}")

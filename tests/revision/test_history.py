@@ -4,6 +4,7 @@ import errno
 import json
 import random
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -93,15 +94,14 @@ def test_a_gis_that_holds_the_write_lock_is_named(result, monkeypatch):
 
 def frozen_at_each_step(monkeypatch, folder, work):
     """Copies of a folder as a kill would leave it, before each step of `work` that changes it."""
-    copies, busy = [], []
+    copies, turn = [], threading.RLock()  # another thread writes the mask meanwhile
 
     def watched(real):
         def call(*arguments, **options):
-            if not busy:
-                busy.append(True)
-                copies.append(shutil.copytree(folder, folder.with_name(f"kill-{len(copies)}")))
-                busy.clear()
-            return real(*arguments, **options)
+            with turn:
+                if threading.current_thread() is threading.main_thread():
+                    copies.append(shutil.copytree(folder, folder.with_name(f"kill-{len(copies)}")))
+                return real(*arguments, **options)
 
         return call
 

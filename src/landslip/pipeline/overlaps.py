@@ -1,7 +1,8 @@
 """Totals over results that were mapped one by one, with ground that they share counted once."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +21,9 @@ from landslip.inventory.result import open_result
 from landslip.inventory.runs import NO_RUNS, pitch_of
 from landslip.inventory.summary import Summary
 
+KEPT = 32
+"""Results whose outlines stay in memory, since each may overlap many others."""
+
 log = logging.getLogger(__name__)
 
 
@@ -27,6 +31,12 @@ class Totals(NamedTuple):
     landslides: Any
     area: Any
     mapped: Any
+
+
+class Found(NamedTuple):
+    grid: Grid
+    ground: Any
+    outlines: Any
 
 
 def distinct_totals(done: Sequence[Summary]) -> Totals:
@@ -43,9 +53,10 @@ def distinct_totals(done: Sequence[Summary]) -> Totals:
             "Some of the scenes overlap. The totals count that ground once, but each result has "
             "its own landslides there. For one inventory, add --merge."
         )
+        found = lru_cache(KEPT)(_found)
         try:
             for at, others in better.items():
-                rows[at] = _without(done[at], [done[other] for other in others])
+                rows[at] = _without(done[at], (found(done[other]["folder"]) for other in others))
         except OptionError:
             return Totals(None, None, None)
     return Totals(
@@ -67,21 +78,28 @@ def _overlaps(placed: list[int], grids: dict[int, Grid]) -> dict[int, list[int]]
         return {}
     frames = np.array([Warp.between(grids[at], grids[placed[0]]).footprint for at in placed])
     better: dict[int, list[int]] = {}
-    for own, other in shapely.STRtree(frames).query(frames, "intersects").T.tolist():
-        if other < own and frames[own].intersection(frames[other]).area > 1e-6 * frames[own].area:
-            better.setdefault(placed[own], []).append(placed[other])
+    cores = shapely.buffer(frames, -1e-6 * np.sqrt(shapely.area(frames)))  # neighbours only touch
+    pairs = shapely.STRtree(frames).query(cores, "intersects")
+    for own, other in sorted(pairs[:, pairs[1] < pairs[0]].T.tolist()):
+        better.setdefault(placed[own], []).append(placed[other])
     return better
 
 
-def _without(summary: Summary, better: Sequence[Summary]) -> Totals:
+def _found(folder: str) -> Found:
+    with open_result(Path(folder)) as result:
+        ground = shapely.segmentize(result.coverage.ground(MAPPED), 256)
+        return Found(result.grid, ground, result.outlines())
+
+
+def _without(summary: Summary, better: Iterable[Found]) -> Totals:
     with open_result(Path(summary["folder"])) as result:
         grid, taken, counted = result.grid, NO_RUNS, NO_RUNS
-        for other in better:
-            with open_result(Path(other["folder"])) as theirs:
-                warp = Warp.between(theirs.grid, grid)
-                ground = shapely.segmentize(theirs.coverage.ground(MAPPED), 256)
-                taken |= ground_of(warp.forward(ground), grid)
-                counted |= ground_of(warp.forward(theirs.outlines()), grid)
+        for theirs in better:
+            warp = Warp.between(theirs.grid, grid)
+            taken |= ground_of(warp.forward(theirs.ground), grid)
+            if not len((result.coverage.mapped - taken).ids):
+                return Totals(0, 0, 0)
+            counted |= ground_of(warp.forward(theirs.outlines), grid)
         count = len(outlines := result.outlines())
         runs = runs_of(outlines, grid)
         # One that goes on from a better scene's landslide has been counted there.
