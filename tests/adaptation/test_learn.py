@@ -57,6 +57,7 @@ def test_checked_ground_mends_the_rest(learnt, region, file):
     assert json.loads(json.dumps(said)) == said
 
 
+@pytest.mark.slow
 def test_pytorch_and_onnx_see_what_was_learnt(learnt, region, tmp_path):
     model, pixels = learnt[1], region.pixels[:, :256, :384].copy()
     graph = answer(model, pixels)

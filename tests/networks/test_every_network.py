@@ -38,7 +38,8 @@ def cases(is_slow):
     for name in networks.names():
         yield pytest.param((name, {}), id=name, marks=[pytest.mark.slow] if is_slow(name) else [])
     for name, settings in VARIANTS:
-        yield pytest.param((name, settings), id=f"{name}-variant")
+        marks = [pytest.mark.slow] if is_slow(f"{name}-variant") else []
+        yield pytest.param((name, settings), id=f"{name}-variant", marks=marks)
 
 
 def windows(count, height, width):

@@ -121,6 +121,7 @@ def test_only_the_first_layers_freeze(name):
     assert 0 == sizes[0] < sizes[1] < sizes[2] < networks.parameter_count(network.encoder) / 4
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_model_and_the_same_one_each_time(tmp_path):
     data = write_dataset(tmp_path / "data", 5, side=96)
     options = {"network": "mobilenetv4-fpn", "pretrained": False, "steps": 30, "devices": 2}

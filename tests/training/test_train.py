@@ -31,6 +31,7 @@ def test_a_new_network_learns_and_its_file_needs_no_option(tmp_path, dataset):
         landslip.train(dataset, tmp_path / "run", val=val, steps=40, **options)
 
 
+@pytest.mark.slow
 def test_a_run_with_no_choice_of_step_is_validated_only_as_a_file(tmp_path, dataset, monkeypatch):
     monkeypatch.delattr("landslip.training.trainer.TorchEngine")
     weights = []

@@ -260,6 +260,7 @@ def test_learning_previews_the_view_and_redraws_only_unchecked_ground(client, re
     assert (result / "model.landslip").exists()
 
 
+@pytest.mark.slow
 def test_fine_tuning_trains_in_a_process_and_applies_its_model(client, result, monkeypatch):
     assert "checked" in client.run("tune")["error"]
     monkeypatch.setattr(orders, "MINUTES", 0.02)
