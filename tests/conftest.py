@@ -9,7 +9,7 @@ from landslip.imagery.synthetic import draw_hillside
 from tests.helpers import SHARED, write_raster
 from tests.server import Server
 
-os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in several processes already
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests run in two processes already
 
 settings.register_profile(
     "seeded",

@@ -16,7 +16,10 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 
-@pytest.mark.parametrize(("deepness", "shape"), [(True, (384, 384)), (False, (288, 352))])
+@pytest.mark.parametrize(
+    ("deepness", "shape"),
+    [(True, (384, 384)), pytest.param(False, (288, 352), marks=pytest.mark.slow)],
+)
 def test_onnx_runtime_gives_the_probability_of_detect(tmp_path, hillside, deepness, shape):
     pixels = hillside[0][:, : shape[0], : shape[1]]
     scene = write_raster(tmp_path / "a.tif", pixels)

@@ -81,6 +81,7 @@ def test_each_file_of_a_result_scores_the_same(tmp_path, scene, hillside):
         assert landslip.score(tmp_path / "out" / "scene" / name, truth) == expected | without_curve
 
 
+@pytest.mark.slow
 def test_the_bundled_model_on_the_real_validation_images(shared):
     groups = landslip.evaluate(shared / "landslides" / "val")["groups"]
     labelled = ["bijie", "jiuzhaigou", "sentinel2", "sichuan"]

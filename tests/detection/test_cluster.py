@@ -68,7 +68,7 @@ def test_the_result_is_a_local_runs_even_if_workers_die(tmp_path, hillside, dask
     ]
     here, there = ((s["files"]["mask.tif"], s["revision"]) for own in merged for s in own["scenes"])
     assert here == there
-    with cluster.distributed.Client(address) as client:
+    with cluster.distributed.Client(address, set_as_default=False) as client:
         loads = client.run(
             lambda: (
                 __import__("sys").modules["landslip.detection.remote"]._engine.cache_info().misses

@@ -217,7 +217,7 @@ def test_a_small_area_is_mapped_as_in_the_whole_scene_collar_and_all(tmp_path, h
     assert iou(whole, part) > 0.99
 
 
-@pytest.mark.parametrize("fault", ["cut", 429, 503])
+@pytest.mark.parametrize("fault", ["cut", pytest.param(429, marks=pytest.mark.slow), 503])
 def test_no_failure_of_any_one_request_changes_a_pixel(server, hillside, fault):
     file = write_raster(server.folder / "scene.tif", hillside[0], mask=~hillside[1], **TILED)
     expected = read_whole(file)

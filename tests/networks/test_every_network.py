@@ -30,8 +30,8 @@ def is_large(name):
 
 
 def is_spare(name):
-    """Converting takes seconds, so by default one of each family stands for the rest."""
-    return name not in {"convnext-local", "van-uperattn-b0", "lights-b0", "pspnet-resnet34", "unet"}
+    """Converting takes seconds, so a few stand for the rest. `compare` converts the papers' too."""
+    return name not in {"convnext-local", "pspnet-resnet34", "unet"}
 
 
 def cases(is_slow):

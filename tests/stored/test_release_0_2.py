@@ -54,6 +54,7 @@ def test_its_model_file_maps_as_it_did():
     assert landslip.inspect(MODEL)["outputs"] == ["landslide"]
 
 
+@pytest.mark.slow
 def test_its_model_file_can_be_trained_further_and_exported():
     trained = landslip.train("data", "run", from_model=MODEL, steps=2, batch=2, set={"tile": 64})
     assert trained["validation_iou"] > 0.9

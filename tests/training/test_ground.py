@@ -192,6 +192,7 @@ def test_a_result_that_states_its_trained_ground_needs_no_model(tmp_path, scene,
     assert sum(landslip.score(file.parent, truth)["trained_on"]["pixels"].values()) == 200
 
 
+@pytest.mark.slow
 def test_a_model_knows_its_images_and_those_of_its_start_and_its_teachers(tmp_path):
     sets = {
         name: write_dataset(tmp_path / "data" / name, 2, side=96, seed=20 * number)

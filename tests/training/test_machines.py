@@ -80,6 +80,7 @@ def killed(rank):
 
 
 @pytest.mark.parametrize("follow", [refused, pytest.param(killed, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_first_process_reports_another_that_ran_out_of_memory(request, monkeypatch, follow):
     monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath), prepend=os.pathsep)
     with (

@@ -56,6 +56,7 @@ def test_the_loop_through_a_gis(tmp_path):
     assert page.count("data:image/svg") == 3
 
 
+@pytest.mark.slow
 def test_all_of_landslide4senses_bands_and_its_own_split(tmp_path):
     for part, count in {"TrainData": 3, "ValidData": 2, "TestData": 1}.items():
         write_landslide4sense(tmp_path / "data" / part, count, seed=10 * count)
@@ -74,6 +75,7 @@ def test_all_of_landslide4senses_bands_and_its_own_split(tmp_path):
         landslip.detect(scene, tmp_path / "out", model=model)
 
 
+@pytest.mark.slow
 def test_a_model_remembers_the_bands_that_were_picked_by_number(tmp_path, hillside):
     pixels, scars = hillside
     scene = write_raster(tmp_path / "bgrn.tif", np.uint16(pixels[[2, 1, 0, 1]]) * 16)
@@ -143,6 +145,7 @@ def test_two_processes_train_one_model_and_the_same_one_each_time(tmp_path):
     assert runs[0]["validation_iou"] > 0.5
 
 
+@pytest.mark.slow
 def test_a_student_learns_from_its_teacher_and_inherits_its_terms(tmp_path):
     data = write_dataset(tmp_path / "data", 5, side=96)
     val = write_dataset(tmp_path / "val", 5, side=96, seed=20)

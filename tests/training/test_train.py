@@ -68,6 +68,7 @@ def test_a_resumed_run_ends_in_the_weights_of_an_unbroken_one(tmp_path, dataset)
     assert load_model(runs[0]["model"]).weights() == load_model(runs[1]["model"]).weights()
 
 
+@pytest.mark.slow
 def test_fine_tuning_that_does_harm_gives_back_the_starting_model(tmp_path, dataset):
     harmful = SMALL | {"set": {"tile": 64, "learning_rate": 0.3, "averaging": 0}}
     trained = landslip.train(dataset, tmp_path, steps=3, **harmful)
