@@ -5,10 +5,11 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from itertools import islice
+from threading import Event
 from typing import Any
 from uuid import uuid4
 
@@ -88,15 +89,17 @@ class Cluster:
         task = remote.fuse, self._setup, self.precision, remote.Subject.of(spec, self._run), windows
         coming = iter(blocks)
         running: dict[Any, Block] = {}
+        finished = Event()  # Dask's own `wait` would change the program's default scheduler
         with self._watched():
             while True:
                 room = IN_FLIGHT * sum(self._workers().values()) - len(running)
                 for block in islice(coming, max(room, 0)):
-                    running[self._client.submit(*task, block, pure=False)] = block
+                    running[future := self._client.submit(*task, block, pure=False)] = block
+                    future.add_done_callback(lambda _: finished.set())
                 if not running:
                     return
-                with suppress(TimeoutError), self._client.as_current():
-                    distributed.wait(list(running), 2, "FIRST_COMPLETED")
+                finished.wait(2)
+                finished.clear()
                 for future in [future for future in running if future.done()]:
                     yield running.pop(future), self._result(future)
 
