@@ -21,7 +21,6 @@ from scipy import ndimage
 
 import landslip
 from landslip.adaptation import Lesson, choose_squares, learn
-from landslip.adaptation.lessons import box_around, footprint
 from landslip.adaptation.squares import SIDE
 from landslip.datasets.folders import Example, find_examples
 from landslip.datasets.labels import open_labels
@@ -33,6 +32,7 @@ from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.raster import gdal_settings
 from landslip.imagery.scene import Scene
+from landslip.imagery.warping import box_around, frame
 from landslip.inventory.landslides import Criteria, Landslides
 from landslip.inventory.runs import pitch_of
 from landslip.model.file import Model, load_model
@@ -163,7 +163,7 @@ class Group:
         lessons = []
         for image, landslides in zip(self.images, self.landslides, strict=True):
             parts = (box.overlap(image.place).relative_to(image.place) for box in squares)
-            checked = np.array([footprint(box) for box in parts if not box.empty], object)
+            checked = np.array([frame(box) for box in parts if not box.empty], object)
             near = shapely.intersects(landslides, shapely.union_all(checked))
             cut = shapely.intersection(
                 shapely.make_valid(landslides[near]), shapely.union_all(checked)

@@ -36,6 +36,12 @@ def hillside():
     return pixels, scars
 
 
+@pytest.fixture(scope="session")
+def slopes():
+    """Drawn pixels at 1 m with six scars, and where those are."""
+    return draw_hillside((512, 576), seed=5)
+
+
 @pytest.fixture
 def scene(tmp_path, hillside):
     return write_raster(tmp_path / "scene.tif", hillside[0])

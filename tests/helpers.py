@@ -1,5 +1,6 @@
 """Making small files, and reading results back without Landslip."""
 
+import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +21,7 @@ from landslip.imagery.scene import open_scene
 from landslip.imagery.synthetic import draw_hillside
 from landslip.options import ReadOptions
 
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
 UTM = "EPSG:32648"

@@ -10,7 +10,6 @@ from landslip.adaptation.lessons import (
     MOST_DECISIONS,
     MOST_SQUARES,
     Upright,
-    box_around,
     choose_places,
 )
 from landslip.adaptation.patches import Viewer
@@ -18,6 +17,7 @@ from landslip.detection.detector import Detector, working_shape
 from landslip.detection.openvino_engine import OpenVinoEngine
 from landslip.imagery.box import Box
 from landslip.imagery.scene import open_scene
+from landslip.imagery.warping import box_around
 from landslip.model.file import load_model
 from tests.helpers import EAST, NORTH, iou, metres, write_raster
 

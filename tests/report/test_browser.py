@@ -25,9 +25,8 @@ from landslip.inventory.result import open_result
 from landslip.report import scene as report
 from landslip.report.pages import area_text
 from tests.gis import Gis
-from tests.helpers import EAST, NORTH, PLAIN, UTM, by_id, pixel_box, texture, write_raster
+from tests.helpers import CHROMIUM, EAST, NORTH, PLAIN, UTM, by_id, pixel_box, texture, write_raster
 
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 
 DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 360, "height": 740}

@@ -3,15 +3,8 @@ import shutil
 import pytest
 
 import landslip
-from landslip.imagery.synthetic import draw_hillside
 from tests.helpers import write_raster
 from tests.workbench.client import reviewing
-
-
-@pytest.fixture(scope="session")
-def slopes():
-    """Drawn pixels at 1 m with six scars, and where those are."""
-    return draw_hillside((512, 576), seed=5)
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import io
 import json
-import shutil
 
 import numpy as np
 import PIL.Image
@@ -12,10 +11,9 @@ from playwright.sync_api import expect, sync_playwright
 
 import landslip
 from landslip.workbench import orders
-from tests.helpers import texture, write_raster
+from tests.helpers import CHROMIUM, texture, write_raster
 from tests.workbench.client import command, reviewing, shape_of, statuses, stored, until
 
-CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 
 expect.set_options(timeout=30_000)

@@ -10,7 +10,9 @@ import shapely
 from numpy.typing import NDArray
 
 from landslip.imagery.box import Box, Shape
+from landslip.imagery.polygons import mended
 from landslip.imagery.scene import Scene
+from landslip.imagery.warping import box_around, frame
 
 Shapes = NDArray[Any]
 
@@ -57,7 +59,7 @@ class Upright:
 
     def near(self, outlines: shapely.STRtree, box: Box) -> Shapes:
         """Those of the landslides, or of the stable outlines, that may reach a box of this grid."""
-        return self.moved(outlines.geometries[outlines.query(self.on_scene(footprint(box)))])
+        return self.moved(outlines.geometries[outlines.query(self.on_scene(frame(box)))])
 
     def unchecked(self, outlines: shapely.STRtree) -> Shapes:
         """Those that reach no checked ground. The others are learnt from where they lie on it."""
@@ -67,11 +69,10 @@ class Upright:
     def moved(self, shapes: Any) -> Shapes:
         """From the scene's grid to valid polygons within this one."""
         moved = shapely.transform(_polygons(shapes), lambda xy: xy * self._scale + self._origin)
-        broken = ~shapely.is_valid(moved)
-        moved[broken] = shapely.make_valid(moved[broken], method="structure")
-        frame = footprint(Box.of(self.shape))
-        beyond = ~shapely.covers(frame, shapely.envelope(moved))
-        moved[beyond] = shapely.intersection(moved[beyond], frame)
+        moved = mended(moved)
+        whole = frame(Box.of(self.shape))
+        beyond = ~shapely.covers(whole, shapely.envelope(moved))
+        moved[beyond] = shapely.intersection(moved[beyond], whole)
         return _polygons(moved)
 
     def on_scene(self, shapes: Any) -> Any:
@@ -90,15 +91,6 @@ class Place(NamedTuple):
     """Pieces of one stretch of checked ground share this, and so are held out together."""
     weight: float = 1
     """What it counts for, where one kind of place was sampled more thinly. The mean is 1."""
-
-
-def footprint(box: Box) -> Any:
-    return shapely.box(box.left, box.top, box.right, box.bottom)
-
-
-def box_around(shape: Any) -> Box:
-    left, top, right, bottom = np.round(shapely.bounds(shape), 3)
-    return Box(*map(int, (np.floor(top), np.floor(left), np.ceil(bottom), np.ceil(right))))
 
 
 def choose_places(lessons: Sequence[Upright]) -> list[Place]:

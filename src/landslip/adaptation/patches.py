@@ -11,12 +11,13 @@ from rasterio.features import rasterize
 
 from landslip.adaptation.decoder import Decoder, Floats, enlarged
 from landslip.adaptation.layers import LastLayers
-from landslip.adaptation.lessons import Place, Upright, box_around, footprint
+from landslip.adaptation.lessons import Place, Upright
 from landslip.detection.detector import window_offset
 from landslip.detection.engine import broken_weights
 from landslip.detection.fusion import mirrored_into_gaps
 from landslip.detection.openvino_engine import OpenVinoEngine
 from landslip.imagery.box import Box
+from landslip.imagery.warping import box_around, frame
 from landslip.model.card import MULTIPLE
 from landslip.model.file import Model
 from landslip.model.graphs import log_odds
@@ -102,7 +103,7 @@ class Viewer:
             return None
         landslide = _drawn(lesson.near(lesson.landslides, box), box)
         stable = _drawn(lesson.near(lesson.stable, box), box)
-        checked = _drawn(lesson.checked.geometries[lesson.checked.query(footprint(box))], box)
+        checked = _drawn(lesson.checked.geometries[lesson.checked.query(frame(box))], box)
         masks = landslide, known, mapped & ~(landslide | stable | checked)
         seen = [View(features, *masks)]
         for axes in MIRRORS[: views - 1]:
@@ -159,12 +160,12 @@ def _read(lesson: Upright, window: Box) -> tuple[NDArray[np.uint8], Mask]:
         valid = valid & ~cloud[np.ix_(rows, columns)]
     if scene.grid.south_up:
         pixels, valid = pixels[:, ::-1], valid[::-1]
-    beyond = np.abs(np.subtract(box, window)).reshape(2, 2).T
+    beyond = box.margins_in(window)
     return np.pad(pixels, [(0, 0), *beyond], "symmetric"), np.pad(valid, beyond)
 
 
 def _drawn(shapes: Any, box: Box) -> Mask:
-    parts = shapely.clip_by_rect(shapes, *shapely.bounds(footprint(box.grown(1))))
+    parts = shapely.clip_by_rect(shapes, *shapely.bounds(frame(box.grown(1))))
     parts = parts[shapely.area(parts) > 0]
     if not len(parts):
         return np.zeros(box.shape, bool)

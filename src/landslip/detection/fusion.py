@@ -69,8 +69,7 @@ def fuse_block(scene: Scene, engine: Engine, windows: Windows, block: Block) -> 
                     continue
                 window = mirrored_into_gaps(window, valid[rows, columns], windows.context)
             if box != whole:
-                beyond = np.abs(np.subtract(box, whole)).reshape(2, 2).T
-                window = np.pad(window, [(0, 0), *beyond], "symmetric")
+                window = np.pad(window, [(0, 0), *box.margins_in(whole)], "symmetric")
             part = own.overlap(cells.box)
             yield Piece(
                 window, part.within(own), part.within(cells.box), CERTAIN * by_row, by_column
@@ -101,10 +100,9 @@ def mirrored_into_gaps(
         return pixels
     whole = near = Box.of(gaps.shape)
     if reach is not None:
-        rows, columns = (np.flatnonzero(~gaps.all(axis=axis)).tolist() for axis in (1, 0))
-        near = Box(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1).grown(reach).overlap(whole)
+        near = Box.holding(~gaps).grown(reach).overlap(whole)
     filled = _mirrored(pixels[:, *near.within(whole)], gaps[near.within(whole)])
-    return np.pad(filled, [(0, 0), *np.abs(np.subtract(near, whole)).reshape(2, 2).T], "edge")
+    return np.pad(filled, [(0, 0), *near.margins_in(whole)], "edge")
 
 
 def _mirrored(pixels: NDArray[np.uint8], gaps: NDArray[np.bool_]) -> NDArray[np.uint8]:

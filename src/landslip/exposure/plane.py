@@ -16,7 +16,7 @@ from rasterio.crs import CRS
 
 from landslip.imagery.grid import Grid
 from landslip.imagery.placing import Numbers
-from landslip.imagery.polygons import Polygons, Shapes, _transformer, in_crs
+from landslip.imagery.polygons import Polygons, Shapes, _transformer, in_crs, mended
 
 WGS84 = CRS.from_epsg(4326)
 
@@ -149,13 +149,6 @@ def clipped(shapes: Shapes, covers: Any) -> Shapes:
     crossing[crossing] = shapely.intersects(covers[crossing], shapes[crossing])
     parts[crossing] = shapely.intersection(shapes[crossing], covers[crossing])
     return parts
-
-
-def mended(shapes: Shapes) -> Shapes:
-    """In place. A polygon with no area becomes a line or a point."""
-    broken = ~shapely.is_valid(shapes)
-    shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
-    return shapes
 
 
 def _bounds(layers: Sequence[Polygons], crs: CRS) -> tuple[float, float, float, float]:

@@ -17,9 +17,9 @@ from rasterio.crs import CRS
 
 from landslip.errors import DatasetError
 from landslip.exposure import point_csv
-from landslip.exposure.plane import WGS84, mended
+from landslip.exposure.plane import WGS84
 from landslip.exposure.tables import DATABASES, Indices, Table, read_table, stacked
-from landslip.imagery.polygons import Shapes
+from landslip.imagery.polygons import Shapes, mended
 from landslip.imagery.vector_layers import Layer, _chosen, _content, _layers, _rows, tell
 from landslip.imagery.vector_paths import file_of, layer_of, require_file
 

@@ -10,12 +10,9 @@ from numpy.typing import NDArray
 
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
-from landslip.imagery.scene import Image, Scene
+from landslip.imagery.scene import GREY, Image, Scene
 from landslip.imagery.values import shrunk
 from landslip.imagery.warping import Warp, frame
-
-GREY = 214
-"""Where there is no data."""
 
 MOST_OPEN = 8
 

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 Shape = tuple[int, int]
 """Rows, columns."""
 
@@ -49,6 +52,19 @@ class Box(NamedTuple):
             min(self.bottom, other.bottom),
             min(self.right, other.right),
         )
+
+    @classmethod
+    def holding(cls, mask: NDArray[np.bool_]) -> Box:
+        """The least that holds all the pixels of a mask, which has some."""
+        rows, columns = (np.flatnonzero(mask.any(axis)).tolist() for axis in (1, 0))
+        return cls(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1)
+
+    def margins_in(self, whole: Box) -> list[tuple[int, int]]:
+        """What `np.pad` must add to its rows and its columns to make them those of `whole`."""
+        return [
+            (self.top - whole.top, whole.bottom - self.bottom),
+            (self.left - whole.left, whole.right - self.right),
+        ]
 
     def grown(self, margin: int) -> Box:
         return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)

@@ -48,8 +48,7 @@ def read_polygons(path: Path, *, where: str | None = None) -> Polygons:
         parts = shapely.get_parts(shapely.get_parts(shapes[index]))
         areas = shapely.get_type_id(parts) == shapely.GeometryType.POLYGON
         shapes[index], strays = shapely.multipolygons(parts[areas]), strays + int(np.sum(~areas))
-    wrong = ~shapely.is_valid(shapes)
-    shapes[wrong] = shapely.make_valid(shapes[wrong], method="structure", keep_collapsed=False)
+    shapes = mended(shapes, keep_collapsed=False)
     shapes = shapes[~shapely.is_empty(shapes)]
     if strays:
         tell(
@@ -71,6 +70,15 @@ def read_polygons(path: Path, *, where: str | None = None) -> Polygons:
             f"{path} is said to be in degrees, but its coordinates are not. Assign the right CRS."
         )
     return Polygons(path, shapes, crs)
+
+
+def mended(shapes: Shapes, keep_collapsed: bool = True) -> Shapes:
+    """In place. A polygon with no area becomes a line or a point, or else empty."""
+    wrong = ~shapely.is_valid(shapes)
+    shapes[wrong] = shapely.make_valid(
+        shapes[wrong], method="structure", keep_collapsed=keep_collapsed
+    )
+    return shapes
 
 
 def outline(grid: Grid, margin: float = 0) -> Any:

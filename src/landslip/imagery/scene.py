@@ -25,6 +25,9 @@ from landslip.imagery.urls import is_remote
 from landslip.imagery.values import Values, shrunk
 from landslip.options import ReadOptions
 
+GREY = 214
+"""Shown where there is no data."""
+
 
 class Image(NamedTuple):
     """Pixels (bands, rows, columns), black where there is no data, and where there is data."""
@@ -122,7 +125,7 @@ class Scene:
         pixels, valid = image
         names, first = self.spec.band_names, [0, 1, 2] if len(pixels) >= 3 else [0, 0, 0]
         colours = pixels[[names.index(name) for name in RGB] if set(RGB) <= set(names) else first]
-        return np.dstack([np.where(valid, colour, np.uint8(214)) for colour in colours])
+        return np.dstack([np.where(valid, colour, np.uint8(GREY)) for colour in colours])
 
     def fingerprint(self) -> dict[str, Any]:
         """Named values, of which one changes whenever the pixels that are read would."""
@@ -188,7 +191,7 @@ def _padded(image: Image, part: Box, box: Box) -> Image:
     """The image of a part, with no data in the rest of a box."""
     if part == box:
         return image
-    margins = np.abs(np.subtract(part, box)).reshape(2, 2).T
+    margins = part.margins_in(box)
     return Image(np.pad(image.pixels, [(0, 0), *margins]), np.pad(image.valid, margins))
 
 

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from landslip.errors import SceneError
 from landslip.imagery.grid import Grid
+from landslip.imagery.polygons import mended
 from landslip.imagery.raster import grid_of
 from landslip.imagery.source import Source
 from landslip.imagery.warping import Warp
 from landslip.inventory.geopackage import GeoPackage
-from landslip.inventory.layers import CHECKED, LANDSLIDES, REJECTED, UNCHECKED
+from landslip.inventory.layers import CHECKED, LANDSLIDES, REJECTED, UNCHECKED, stated_statuses
 from landslip.inventory.rasterized import ground_of, runs_of
 from landslip.inventory.result import Result
 from landslip.inventory.summary import SceneFacts, scenes_of
@@ -36,7 +37,7 @@ def decisions_of(result: Result, file: GeoPackage) -> list[Decisions]:
     """For each scene that has any. `file` is the result's GeoPackage, on its grid."""
     rows, checked = file.read(LANDSLIDES), shapely.union_all(_valid(file.read(CHECKED).shapes))
     shapely.prepare(checked)
-    status = np.array([str(own or UNCHECKED).strip().lower() for own in rows["status"]], object)
+    status = stated_statuses(own or UNCHECKED for own in rows["status"])
     counts = (status != UNCHECKED) | shapely.intersects(checked, rows.shapes)
     landslides = _valid(rows.shapes[counts & (status != REJECTED)])
     rejected = _valid(np.concatenate([file.read(REJECTED).shapes, rows.shapes[status == REJECTED]]))
@@ -66,7 +67,4 @@ def decisions_of(result: Result, file: GeoPackage) -> list[Decisions]:
 
 
 def _valid(shapes: Shapes) -> Shapes:
-    shapes = shapes[shapely.area(shapes) > 0]
-    wrong = ~shapely.is_valid(shapes)
-    shapes[wrong] = shapely.make_valid(shapes[wrong], method="structure", keep_collapsed=False)
-    return shapes
+    return mended(shapes[shapely.area(shapes) > 0], keep_collapsed=False)

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from landslip.detection.probability import NO_DATA
 from landslip.errors import OptionError
-from landslip.imagery.backdrop import GREY
 from landslip.imagery.box import Box
 from landslip.imagery.grid import Grid
 from landslip.imagery.raster import open_raster
-from landslip.imagery.scene import Scene
+from landslip.imagery.scene import GREY, Scene
 from landslip.imagery.values import shrunk
 from landslip.imagery.warping import Warp
 from landslip.inventory.result import open_result
@@ -91,10 +90,7 @@ def picture_in_scene(open_scene: Callable[[], Scene], grid: Grid, box: Box, side
 
 def _around(scored: NDArray[np.bool_]) -> Box:
     whole = Box.of(scored.shape)
-    if not scored.any():
-        return whole
-    rows, columns = (np.flatnonzero(scored.any(axis)).tolist() for axis in (1, 0))
-    return Box(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1).grown(1).overlap(whole)
+    return Box.holding(scored).grown(1).overlap(whole) if scored.any() else whole
 
 
 def _scale_bar(width: float, in_metres: bool) -> tuple[str, float]:

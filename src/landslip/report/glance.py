@@ -8,8 +8,8 @@ import numpy as np
 import PIL.Image
 
 from landslip.detection.probability import NO_DATA
-from landslip.imagery.backdrop import GREY
 from landslip.imagery.raster import gdal_settings
+from landslip.imagery.scene import GREY
 from landslip.imagery.values import shrunk
 from landslip.inventory import style
 from landslip.inventory.contents import FILES

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import PIL.Image
 
-from landslip.imagery.backdrop import GREY
+from landslip.imagery.scene import GREY
 
 DARK, WELL_LIT = 60, 95
 """The median brightness under which a scene is brightened, and the one that it is given."""

@@ -46,11 +46,14 @@ class Editor:
     file: GeoPackage
     measurer: Measurer
     history: History
-    highest_known: int
-    """The highest id when the summary was written. The review may have given more since."""
-
     live: bool = False
     """Whether the file is the result's own, and not an update's copy."""
+
+    @property
+    def highest_known(self) -> int:
+        """The highest id when the summary was written. The review may have given more since."""
+        summary = self.measurer.summary
+        return summary.get("highest_id", summary["count"])
 
     @property
     def next_id(self) -> int:

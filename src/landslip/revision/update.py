@@ -90,8 +90,7 @@ class Update:
         self.file.grid = probability.grid
         self.result = Result(self.stage, self.summary, probability, self.stored.folder, coverage)
         self.measurer = self._opened.enter_context(measurer_of(self.result, self.workers))
-        highest = self.summary.get("highest_id", self.stored.summary["count"])
-        self.editor = Editor(self.file, self.measurer, self.history, highest)
+        self.editor = Editor(self.file, self.measurer, self.history)
 
     def take_in(self, edits: Path | None = None, checked: Path | None = None) -> None:
         """What was changed in the GeoPackage, and what these files hold."""
@@ -156,7 +155,7 @@ class Update:
         self.history.commit()
         self.claim.tidy()
         self.progress(LAST_STAGE, 2, 2)
-        return _stored(self.stored.folder)
+        return stored_summary(self.stored.folder)
 
     def _require_near(self, rows: Table) -> None:
         far = ~shapely.intersects(frame(self.result.grid.box), rows.shapes)
@@ -243,7 +242,7 @@ def undo(path: Path) -> Summary:
         with history.staged():
             history.undo()
         tell_of_edits(claim.folder)
-        return _stored(claim.folder)
+        return stored_summary(claim.folder)
 
 
 def _differ(live: Path, baseline: Path) -> bool:
@@ -253,7 +252,7 @@ def _differ(live: Path, baseline: Path) -> bool:
         return content_of(now) != content_of(then)
 
 
-def _stored(folder: Path) -> Summary:
+def stored_summary(folder: Path) -> Summary:
     summary = cast(Summary, read_summary(folder))
     summary["folder"], summary["skipped"] = str(folder), False
     return summary

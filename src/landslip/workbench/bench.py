@@ -83,9 +83,7 @@ class Bench:
                 raise StaleError("The result has other imagery now. Reload the page.")
             if not self.outlines.settled:
                 raise StaleError("Edits from another program must be taken in first. Try again.")
-            summary = self.result.summary
-            highest = summary.get("highest_id", summary["count"])
-            editor = Editor(file, self._measurer, History(self.folder), highest, live=True)
+            editor = Editor(file, self._measurer, History(self.folder), live=True)
             getattr(Decider(editor, decision, self.outlines, self._former), decision.do)()
             return Step.of(decision.do, file)
 

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import shapely
 
-from landslip.detection.probability import NO_DATA
 from landslip.errors import ModelError, OptionError, require_training_extra
 from landslip.imagery.box import Box
 from landslip.inventory.contents import FILES, LEARNT
@@ -104,7 +103,7 @@ def _redrawn(bench: Bench, view: View, model: Path, threshold: float) -> list[An
     box, pitch = box.overlap(middle.grown(PREVIEW_SIDE // 2)), pitch_of(grid.shape[1])
     percent = preview(result, load_model(model), box, bench.workers)
     criteria = Criteria(threshold=threshold, min_area=result.summary["min_area_m2"])
-    marked = Runs.of((percent >= criteria.percent) & (percent != NO_DATA), box, pitch)
+    marked = Runs.of(criteria.marking(percent).marked, box, pitch)
     near = outlines.near(box)
     decided = np.concatenate([near["shape"][near["status"] != UNCHECKED], outlines.checked])
     shapes = trace((marked - ground_of(decided, grid)).labelled(pitch), pitch).polygons

@@ -13,6 +13,7 @@ from landslip.imagery.box import Box
 from landslip.inventory.coverage import areal
 from landslip.inventory.geopackage import Change, GeoPackage, Table
 from landslip.inventory.layers import CHECKED, LANDSLIDES, REJECTED, STATUSES
+from landslip.inventory.values import numbers_in
 from landslip.revision.matching import ids_of
 
 NOTE = "note"
@@ -94,20 +95,12 @@ def _rows(table: Table, layer: str) -> Rows:
     rows["bounds"], rows["pixels"] = shapely.bounds(table.shapes), shapely.area(table.shapes)
     rows[NOTE] = table[next((name for name in table.columns if name.lower() == NOTE), NOTE)]
     for name in MEASURES:
-        rows[name] = _numbers(table[name])
+        rows[name] = numbers_in(table[name])
     if layer == REJECTED:
         rows["status"], rows["key"] = REJECTED, np.where(rows["key"], rows["key"], -rows["fid"])
     else:
         rows["status"] = [status if status in STATUSES else "" for status in table["status"]]
     return rows[rows["pixels"] > 0]
-
-
-def _numbers(values: NDArray[Any]) -> NDArray[np.float64]:
-    """SQLite lets any column hold text."""
-    try:
-        return values.astype(float)
-    except ValueError:
-        return np.full(len(values), np.nan)
 
 
 def _checked(file: GeoPackage) -> NDArray[Any]:

@@ -10,19 +10,19 @@ import webbrowser
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import cast
 
 import uvicorn
 
 from landslip.errors import OptionError, OutputError
 from landslip.files import locked
 from landslip.imagery.raster import gdal_settings
-from landslip.inventory.contents import FILES, read_summary
+from landslip.inventory.contents import FILES
 from landslip.inventory.layers import CHECKED, REJECTED
 from landslip.inventory.result import result_folder
 from landslip.inventory.summary import Summary
 from landslip.options import Hardware, ReviewOptions
 from landslip.progress import Progress
+from landslip.revision.update import stored_summary
 from landslip.workbench.bench import Bench
 from landslip.workbench.guards import LOOPBACK, Guard
 from landslip.workbench.jobs import Jobs
@@ -41,9 +41,7 @@ def review_result(
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         while not stop.wait(0.5):  # on Windows, a wait with no end hears no Ctrl-C
             pass
-    summary = cast(Summary, read_summary(folder))
-    summary["folder"], summary["skipped"] = str(folder), False
-    return summary
+    return stored_summary(folder)
 
 
 @contextmanager

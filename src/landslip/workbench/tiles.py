@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from landslip.detection.probability import NO_DATA
 from landslip.errors import OptionError
-from landslip.imagery.backdrop import GREY
 from landslip.imagery.box import Box, Shape
 from landslip.imagery.grid import Grid
-from landslip.imagery.scene import Image
+from landslip.imagery.scene import GREY, Image
 from landslip.imagery.values import shrunk
 from landslip.inventory.rasters import ProbabilityFile
 from landslip.inventory.result import Result
